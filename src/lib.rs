@@ -1,0 +1,3 @@
+//! Exact per-subscriber traffic sums, top lists and alerts from Kafka. `docs/design.md` has a map of the code.
+
+pub mod record;
