@@ -1,3 +1,4 @@
 //! Exact per-subscriber traffic sums, top lists and alerts from Kafka. `docs/design.md` has a map of the code.
 
+pub mod engine;
 pub mod record;

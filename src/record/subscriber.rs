@@ -155,7 +155,8 @@ mod tests {
     #[test]
     fn any_text_comes_back_unchanged_and_sorts_as_text() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut text = || (0..random.usize(0..20)).map(|_| ['\0', '1', '2', 'é'][random.usize(0..4)]).collect::<String>();
+        let mut text =
+            || (0..random.usize(0..20)).map(|_| ['\0', '1', '2', 'é'][random.usize(0..4)]).collect::<String>();
         for _ in 0..20_000 {
             let (a, b) = (text(), text());
             assert_eq!(Subscriber::new(&a).to_string(), a);

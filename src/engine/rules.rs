@@ -1,0 +1,119 @@
+//! What the engine is asked to keep and publish. The defaults are the product's.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Groups, Shape};
+use crate::record::{Measure, Millis, Subscriber};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rules {
+    /// Names are unique.
+    pub windows: Vec<Window>,
+    /// Names are unique, and each names one of `windows`.
+    pub alerts: Vec<Alert>,
+    pub groups: Groups,
+    pub timing: Timing,
+    pub limits: Limits,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            windows: vec![Window { name: "1m".into(), shape: Shape::tumbling(60_000), top: 10, usage_rows: true }],
+            alerts: Vec::new(),
+            groups: Groups::default(),
+            timing: Timing { grace: 5_000, max_grace: 900_000, idle: 10_000 },
+            limits: Limits { entries: 100_000_000, replay_entries: 2_000_000 },
+        }
+    }
+}
+
+impl Rules {
+    pub fn shapes(&self) -> Vec<Shape> {
+        self.windows.iter().map(|window| window.shape.clone()).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub name: String,
+    pub shape: Shape,
+    pub top: usize,
+    pub usage_rows: bool,
+}
+
+impl Window {
+    pub const MAX_TOP: usize = 10_000;
+
+    /// Whether sums kept for one are sums for the other.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.name == other.name && self.shape == other.shape
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alert {
+    pub name: String,
+    pub window: String,
+    pub of: Measure,
+    pub above: Threshold,
+    /// Empty means every subscriber.
+    pub plans: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Threshold {
+    Fixed(u64),
+    /// Millionths of the subscriber's quota: 80% is 800,000.
+    OfQuota(u32),
+}
+
+/// What alerts ask of the subscriber table.
+pub trait Quotas: Send + Sync {
+    /// The subscriber's plan and quota.
+    fn terms(&self, subscriber: &Subscriber) -> (Option<&str>, Option<u64>);
+}
+
+impl Alert {
+    /// The sum at which this alert fires for the subscriber, if it applies to them. Never zero.
+    #[inline]
+    pub fn threshold(&self, subscriber: &Subscriber, quotas: Option<&dyn Quotas>) -> Option<u64> {
+        if let (Threshold::Fixed(threshold), []) = (self.above, &*self.plans) {
+            return Some(threshold.max(1));
+        }
+        let (plan, quota) = quotas?.terms(subscriber);
+        if !self.plans.is_empty() && !self.plans.iter().any(|ours| plan.is_some_and(|p| p.eq_ignore_ascii_case(ours))) {
+            return None;
+        }
+        let threshold = match self.above {
+            Threshold::Fixed(threshold) => threshold,
+            Threshold::OfQuota(part) => (u128::from(quota?) * u128::from(part)).div_ceil(1_000_000).try_into().ok()?,
+        };
+        Some(threshold.max(1))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timing {
+    pub grace: Millis,
+    /// At least `grace`.
+    pub max_grace: Millis,
+    pub idle: Millis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The most sums and remembered ids that one share may hold.
+    pub entries: u64,
+    /// With more sums than this in a share's open windows, partitions that run ahead in a replay are paused.
+    pub replay_entries: u64,
+}
+
+/// Where reading begins in a topic that the checkpoint does not know yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Start {
+    #[default]
+    Earliest,
+    Latest,
+    At(Millis),
+}
