@@ -1,4 +1,5 @@
 //! Exact per-subscriber traffic sums, top lists and alerts from Kafka. `docs/design.md` has a map of the code.
 
+pub mod cli;
 pub mod engine;
 pub mod record;

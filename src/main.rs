@@ -1,1 +1,21 @@
-fn main() {}
+//! Maps the command's result to an exit code.
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use flowtally::cli;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    cli::run().unwrap_or_else(|error| {
+        // The reader has seen enough, as in `flowtally sum | head`.
+        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+        if causes.any(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        tracing::error!("{error:#}");
+        ExitCode::from(if error.is::<cli::WrongCall>() { 2 } else { 1 })
+    })
+}

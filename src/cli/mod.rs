@@ -1,0 +1,35 @@
+//! The command line: one module a command, each with its `Args` and a `run`.
+
+mod completions;
+mod log;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Exact per-subscriber traffic sums, top lists and alerts from Kafka.
+#[derive(Parser)]
+#[command(name = "flowtally", version, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Completions(completions::Args),
+}
+
+/// A mistake in the call, rather than a failure of the work. It ends the program with exit code 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct WrongCall(pub String);
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> anyhow::Result<ExitCode> {
+    let cli = Cli::parse();
+    log::init();
+    match cli.command {
+        Command::Completions(args) => completions::run(args),
+    }
+}
