@@ -3,3 +3,5 @@
 pub mod cli;
 pub mod engine;
 pub mod record;
+pub mod report;
+pub mod traffic;

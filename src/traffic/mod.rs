@@ -1,0 +1,34 @@
+//! Seeded, realistic traffic for `generate` and `demo`. The caller brings the clock.
+//!
+//! ```
+//! use flowtally::traffic::{Generator, Style, Traffic};
+//! let mut generator = Generator::new(Traffic::default(), Style::Json);
+//! let mut line = Vec::new();
+//! generator.write(1_772_323_200_000, &mut line);
+//! assert!(line.starts_with(b"{\"ts\":17723"));
+//! ```
+
+mod model;
+mod style;
+
+pub use model::{Keys, Spread, Traffic};
+pub use style::Style;
+
+use crate::record::Millis;
+
+/// The same traffic, style and times give the same bytes.
+pub struct Generator {
+    model: model::Model,
+    writer: style::Writer,
+}
+
+impl Generator {
+    pub fn new(traffic: Traffic, style: Style) -> Self {
+        Self { writer: style::Writer::new(style, traffic.keys), model: model::Model::new(traffic) }
+    }
+
+    /// Appends one record, without a line end, as it would arrive at `now`.
+    pub fn write(&mut self, now: Millis, out: &mut Vec<u8>) {
+        self.writer.write(&self.model.next(now), out);
+    }
+}
