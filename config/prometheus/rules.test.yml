@@ -1,0 +1,167 @@
+# promtool test rules config/prometheus/rules.test.yml
+rule_files:
+  - rules.yml
+evaluation_interval: 1m
+
+tests:
+  - name: a heavy user who is in one scrape only is named, and resolves
+    interval: 1m
+    input_series:
+      - series: flowtally_alert_value{job="flowtally", instance="a", alert="heavy", subscriber="13700000001"}
+        values: _ _ 5000000000 stale
+    alert_rule_test:
+      - { eval_time: 1m, alertname: FlowtallyHeavyUser }
+      - eval_time: 4m
+        alertname: FlowtallyHeavyUser
+        exp_alerts:
+          - exp_labels: { severity: warning, job: flowtally, alert: heavy, subscriber: "13700000001" }
+            exp_annotations:
+              summary: 13700000001 is over the threshold of heavy
+              description: Their sum in one window has reached 5G.
+      - { eval_time: 8m, alertname: FlowtallyHeavyUser }
+
+  - name: a heavy user whose share moves stays one alert
+    interval: 1m
+    input_series:
+      - series: flowtally_alert_value{job="flowtally", instance="a", alert="heavy", subscriber="ann"}
+        values: 600 700 stale
+      - series: flowtally_alert_value{job="flowtally", instance="b", alert="heavy", subscriber="ann"}
+        values: _ _ 800 900
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: FlowtallyHeavyUser
+        exp_alerts:
+          - exp_labels: { severity: warning, job: flowtally, alert: heavy, subscriber: ann }
+            exp_annotations:
+              summary: ann is over the threshold of heavy
+              description: Their sum in one window has reached 900.
+
+  - name: heavy users without a series are counted across instances
+    interval: 1m
+    input_series:
+      - series: flowtally_alert_unnamed_subscribers{job="flowtally", instance="a", alert="heavy"}
+        values: 0 0 3 0 0
+      - series: flowtally_alert_unnamed_subscribers{job="flowtally", instance="b", alert="heavy"}
+        values: 0 0 4 0 0
+    alert_rule_test:
+      - { eval_time: 1m, alertname: FlowtallyHeavyUsersUnnamed }
+      - eval_time: 4m
+        alertname: FlowtallyHeavyUsersUnnamed
+        exp_alerts:
+          - exp_labels: { severity: warning, job: flowtally, alert: heavy }
+            exp_annotations:
+              summary: 7 unnamed subscribers are over the threshold of heavy
+              description: >-
+                There are too many to name, or subscriber labels are off.
+                The alert rows on the output topic name them all.
+
+  - name: a share that nobody takes over has no owner, and one that is taken over has
+    interval: 1m
+    input_series:
+      - { series: 'up{job="flowtally", instance="a"}', values: 1 0x9 }
+      - { series: 'flowtally_share_running{job="flowtally", instance="a", share="0"}', values: 1 stale }
+      - { series: 'flowtally_share_running{job="flowtally", instance="a", share="1"}', values: 1 stale }
+      - { series: 'up{job="flowtally", instance="b"}', values: 1x10 }
+      - { series: 'flowtally_share_running{job="flowtally", instance="b", share="0"}', values: 0 0 1x8 }
+      - { series: 'flowtally_share_running{job="flowtally", instance="b", share="1"}', values: 0x4 1x5 }
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: FlowtallyNoOwner
+        exp_alerts:
+          - exp_labels: { severity: critical, job: flowtally, share: "1" }
+            exp_annotations:
+              summary: No instance of flowtally is counting share 1
+              description: &no-owner >-
+                Records wait in Kafka until their retention ends. The log and /api/v1/status of each instance say why.
+      - { eval_time: 9m, alertname: FlowtallyNoOwner }
+
+  - name: with every instance down there is no owner
+    interval: 1m
+    input_series:
+      - { series: 'up{job="flowtally", instance="a"}', values: 0x5 }
+      - { series: 'up{job="node", instance="a"}', values: 0x5 }
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: FlowtallyNoOwner
+        exp_alerts:
+          - exp_labels: { severity: critical, job: flowtally }
+            exp_annotations: { summary: No instance of flowtally is counting, description: *no-owner }
+
+  - name: commits stall only on the instance that has records waiting and does not commit
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_checkpoint_timestamp_seconds{job="flowtally", instance="stuck"}', values: 0x10 }
+      - { series: 'flowtally_lag_records{job="flowtally", instance="stuck", partition="0"}', values: 5x10 }
+      - { series: 'flowtally_checkpoint_timestamp_seconds{job="flowtally", instance="idle"}', values: 0x10 }
+      - { series: 'flowtally_lag_records{job="flowtally", instance="idle", partition="1"}', values: 0x10 }
+      - { series: 'flowtally_checkpoint_timestamp_seconds{job="flowtally", instance="busy"}', values: 0+60x10 }
+      - { series: 'flowtally_lag_records{job="flowtally", instance="busy", partition="2"}', values: 900x10 }
+    alert_rule_test:
+      - { eval_time: 2m, alertname: FlowtallyCommitsStalled }
+      - eval_time: 5m
+        alertname: FlowtallyCommitsStalled
+        exp_alerts:
+          - exp_labels: { severity: critical, job: flowtally, instance: stuck }
+            exp_annotations:
+              summary: stuck has records to count and does not commit
+              description: Its last commit was 5m 0s ago. Its log says what Kafka answers.
+
+  - name: lag that grows fires, and a shrinking backlog or batches do not
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_lag_records{job="slow", instance="a", partition="0"}', values: 0+50000x20 1000000x9 }
+      - { series: 'flowtally_lag_records{job="slow", instance="b", partition="1"}', values: 0x30 }
+      - { series: 'flowtally_lag_records{job="replay", instance="a", partition="0"}', values: 9000000-100000x30 }
+      - series: flowtally_lag_records{job="batches", instance="a", partition="0"}
+        values: 0 20000x2 0 40000x2 0 60000x2 0 80000x2 0 100000x2 0 120000x2 0 140000x2
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: FlowtallyLagGrowing
+        exp_alerts:
+          - exp_labels: { severity: warning, job: slow }
+            exp_annotations:
+              summary: slow is falling behind its input
+              description: At least 1M records wait, and ever more. Add threads or shares.
+
+  - name: input is silent only when no instance reads
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_records_total{job="stopped", instance="a", outcome="counted"}', values: 0+100x5 500x25 }
+      - { series: 'flowtally_records_total{job="live", instance="a", outcome="counted"}', values: 0+100x30 }
+      - { series: 'flowtally_records_total{job="live", instance="standby", outcome="counted"}', values: 0x30 }
+    alert_rule_test:
+      - { eval_time: 15m, alertname: FlowtallyInputSilent }
+      - eval_time: 21m
+        alertname: FlowtallyInputSilent
+        exp_alerts:
+          - exp_labels: { severity: warning, job: stopped }
+            exp_annotations:
+              summary: stopped has read nothing for 15 minutes
+              description: Traffic may be going unrecorded. Check whatever writes to the input topics.
+
+  - name: many rejects and late records fire, and a few do not
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_records_total{job="bad", instance="a", outcome="counted"}', values: 0+900x30 }
+      - { series: 'flowtally_records_total{job="bad", instance="a", outcome="rejected"}', values: 0+100x30 }
+      - { series: 'flowtally_late_records_total{job="bad", instance="b"}', values: 0+450x30 }
+      - { series: 'flowtally_records_total{job="good", instance="a", outcome="counted"}', values: 0+10000x30 }
+      - { series: 'flowtally_records_total{job="good", instance="a", outcome="rejected"}', values: 0+1x30 }
+      - { series: 'flowtally_late_records_total{job="good", instance="a"}', values: 0+100x30 }
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: FlowtallyRejects
+        exp_alerts:
+          - exp_labels: { severity: warning, job: bad }
+            exp_annotations:
+              summary: bad rejects 10% of its records
+              description: They are missing from the sums. The rejects topic has each one, with the reason.
+      - eval_time: 25m
+        alertname: FlowtallyCorrections
+        exp_alerts:
+          - exp_labels: { severity: warning, job: bad }
+            exp_annotations:
+              summary: 50% of the records of bad come after their window closed
+              description: >-
+                Correction rows keep the sums exact, but top lists and alerts miss these records.
+                Check the producers' clocks, or raise [time] max_grace.

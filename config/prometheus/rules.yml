@@ -1,0 +1,92 @@
+# Each job is one flowtally `name`. Rules merge its instances, because shares move between them.
+groups:
+  - name: flowtally-subscribers
+    rules:
+      # Thresholds are the [[alert]] tables of flowtally's config. These rules read gauges, since increase() misses the
+      # first value of a new series, and look back 5 minutes, so that a new window does not resolve and fire them again.
+      - alert: FlowtallyHeavyUser
+        expr: max by (job, alert, subscriber) (max_over_time(flowtally_alert_value[5m]))
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.subscriber }} is over the threshold of {{ $labels.alert }}"
+          description: "Their sum in one window has reached {{ $value | humanize }}."
+
+      - alert: FlowtallyHeavyUsersUnnamed
+        expr: max_over_time(sum by (job, alert) (flowtally_alert_unnamed_subscribers)[5m:15s]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} unnamed subscribers are over the threshold of {{ $labels.alert }}"
+          description: >-
+            There are too many to name, or subscriber labels are off. The alert rows on the output topic name them all.
+
+  - name: flowtally-pipeline
+    rules:
+      - alert: FlowtallyNoOwner
+        expr: max by (job, share) (flowtally_share_running) == 0 or max by (job) (up{job=~"flowtally.*"}) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No instance of {{ $labels.job }} is counting{{ with $labels.share }} share {{ . }}{{ end }}"
+          description: >-
+            Records wait in Kafka until their retention ends. The log and /api/v1/status of each instance say why.
+
+      # With nothing to read, flowtally commits nothing, so an old commit alone is no fault.
+      - alert: FlowtallyCommitsStalled
+        expr: >-
+          time() - max by (job, instance) (flowtally_checkpoint_timestamp_seconds) > 120
+          and sum by (job, instance) (flowtally_lag_records) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} has records to count and does not commit"
+          description: "Its last commit was {{ $value | humanizeDuration }} ago. Its log says what Kafka answers."
+
+      # Low points are compared, so that bursts and batches, which are soon read, do not count.
+      - alert: FlowtallyLagGrowing
+        expr: >-
+          min_over_time(sum by (job) (flowtally_lag_records)[5m:15s]) > 10000
+          > min_over_time(sum by (job) (flowtally_lag_records)[5m:15s] offset 5m)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} is falling behind its input"
+          description: "At least {{ $value | humanize }} records wait, and ever more. Add threads or shares."
+
+      - alert: FlowtallyInputSilent
+        expr: sum by (job) (rate(flowtally_records_total[5m])) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} has read nothing for 15 minutes"
+          description: "Traffic may be going unrecorded. Check whatever writes to the input topics."
+
+      - alert: FlowtallyRejects
+        expr: >-
+          sum by (job) (rate(flowtally_records_total{outcome="rejected"}[10m]))
+          / sum by (job) (rate(flowtally_records_total[10m])) > 0.001
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} rejects {{ $value | humanizePercentage }} of its records"
+          description: "They are missing from the sums. The rejects topic has each one, with the reason."
+
+      # The grace is learned within minutes, so only lateness that outlasts the learning counts.
+      - alert: FlowtallyCorrections
+        expr: >-
+          sum by (job) (rate(flowtally_late_records_total[10m]))
+          / sum by (job) (rate(flowtally_records_total{outcome="counted"}[10m])) > 0.02
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the records of {{ $labels.job }} come after their window closed"
+          description: >-
+            Correction rows keep the sums exact, but top lists and alerts miss these records.
+            Check the producers' clocks, or raise [time] max_grace.
