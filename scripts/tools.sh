@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# Sourced by the test and benchmark commands: installs the tools that they find missing.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/flowtally
+mkdir -p "$cache/bin"
+PATH=$PATH:$cache/bin:$cache/python/bin:$cache/compose/bin:$HOME/.cargo/bin
+
+has() { command -v "$1" > /dev/null; }
+
+# Installs Debian packages. The servers among them stay stopped: the tests start their own.
+apt_install() {
+  has apt-get || { echo "please install these, then run this again: $*" >&2; exit 1; }
+  echo "installing $*" >&2
+  local as_root=(env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 SYSTEMD_OFFLINE=1)
+  [ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get -qq update
+  "${as_root[@]}" apt-get -qq install -y --no-install-recommends "$@" > /dev/null
+}
+
+# need COMMAND:PACKAGE...
+need() {
+  local pair missing=()
+  for pair; do has "${pair%%:*}" || missing+=("${pair#*:}"); done
+  [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
+}
+
+# What builds flowtally and runs a broker.
+need_basics() {
+  has cargo || { echo "please install Rust with rustup, then run this again" >&2; exit 1; }
+  need cc:build-essential c++:build-essential make:make perl:perl git:git \
+    javac:default-jdk-headless mvn:maven python3:python3
+}
+
+# need_python REQUIREMENT...: installs into an environment of our own.
+need_python() {
+  if [ ! -x "$cache/python/bin/pip" ]; then
+    python3 -c 'import ensurepip' 2> /dev/null || apt_install python3-venv
+    python3 -m venv "$cache/python"
+  fi
+  "$cache/python/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# Provides `docker-compose`, which needs no container engine to check a file.
+need_compose() {
+  if has docker-compose; then
+    return
+  elif docker compose version &> /dev/null; then
+    printf '#!/bin/sh\nexec docker compose "$@"\n' > "$cache/bin/docker-compose"
+    chmod +x "$cache/bin/docker-compose"
+  elif has micromamba; then
+    micromamba create --quiet --yes --prefix "$cache/compose" --channel conda-forge docker-compose
+  else
+    apt_install docker-compose
+  fi
+}
+
+# Starts a broker on a free port and sets $brokers. When the shell exits, it ends with all others started from here.
+start_broker() {
+  KAFKA_DATA=$(mktemp -d)
+  export KAFKA_DATA
+  trap 'scripts/kafka remove; rm -rf "$KAFKA_DATA"' EXIT
+  trap 'exit 130' INT TERM
+  local port=$((10000 + RANDOM % 4000 * 2))
+  while (: < "/dev/tcp/127.0.0.1/$port" || : < "/dev/tcp/127.0.0.1/$((port + 1))") 2> /dev/null; do
+    port=$((port + 2))
+  done
+  scripts/kafka start "$port"
+  # shellcheck disable=SC2034 # read by the caller
+  brokers=127.0.0.1:$port
+}

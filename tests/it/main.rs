@@ -1,0 +1,3 @@
+//! Tests of the `flowtally` binary as users run it, one module a topic. `scripts/test` gives them a real broker.
+
+pub mod support;
