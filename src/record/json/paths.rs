@@ -1,0 +1,66 @@
+//! The wanted paths of a JSON object, as a tree.
+
+use crate::record::fields::{Slot, UNMAPPED};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Node {
+    /// Where the value here goes, or [`UNMAPPED`].
+    pub slot: Slot,
+    pub children: Vec<(Box<[u8]>, Node)>,
+}
+
+impl Node {
+    #[inline]
+    pub fn position(&self, key: &[u8]) -> Option<usize> {
+        self.children.iter().position(|(name, _)| **name == *key)
+    }
+
+    fn child(&mut self, key: &str) -> &mut Self {
+        let position = self.position(key.as_bytes()).unwrap_or_else(|| {
+            self.children.push((key.as_bytes().into(), Self::default()));
+            self.children.len() - 1
+        });
+        &mut self.children[position].1
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::record) struct Paths {
+    pub(super) root: Node,
+    wrapper: Option<&'static str>,
+    slots: usize,
+}
+
+impl Paths {
+    /// A wanted value may also come as an object that holds it under the key `wrapper`.
+    pub fn new(wrapper: Option<&'static str>) -> Self {
+        Self { root: Node::default(), wrapper, slots: UNMAPPED + 1 }
+    }
+
+    /// The slot for a top-level key, or for a JSON Pointer.
+    pub fn want(&mut self, path: &str) -> Result<Slot, String> {
+        if path.is_empty() {
+            return Err("the path is empty: give a top-level key, or a JSON Pointer such as \"/user/msisdn\"".into());
+        }
+        let mut keys: Vec<String> = match path.strip_prefix('/') {
+            Some(pointer) => pointer.split('/').map(|key| key.replace("~1", "/").replace("~0", "~")).collect(),
+            None => vec![path.into()],
+        };
+        if keys.len() > 1 && keys.last().map(String::as_str) == self.wrapper {
+            keys.pop();
+        }
+        let node = keys.iter().fold(&mut self.root, |node, key| node.child(key));
+        if node.slot == UNMAPPED {
+            node.slot = self.slots;
+            if let Some(wrapper) = self.wrapper {
+                node.child(wrapper).slot = self.slots;
+            }
+            self.slots += 1;
+        }
+        Ok(node.slot)
+    }
+
+    pub fn slots(&self) -> usize {
+        self.slots
+    }
+}

@@ -1,0 +1,261 @@
+//! The roles that a field can play, and the layouts: presets that say where each role is found.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// What a field says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Time,
+    Subscriber,
+    UpBytes,
+    DownBytes,
+    UpPackets,
+    DownPackets,
+    Src,
+    Dst,
+    Bytes,
+    Packets,
+    Sampling,
+    Status,
+    Session,
+    SessionTime,
+    Nas,
+    UpGigawords,
+    DownGigawords,
+}
+
+impl Role {
+    pub const COUNT: usize = Self::DownGigawords as usize + 1;
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Time => "time",
+            Self::Subscriber => "subscriber",
+            Self::UpBytes => "up_bytes",
+            Self::DownBytes => "down_bytes",
+            Self::UpPackets => "up_packets",
+            Self::DownPackets => "down_packets",
+            Self::Src => "src",
+            Self::Dst => "dst",
+            Self::Bytes => "bytes",
+            Self::Packets => "packets",
+            Self::Sampling => "sampling",
+            Self::Status => "status",
+            Self::Session => "session",
+            Self::SessionTime => "session_time",
+            Self::Nas => "nas",
+            Self::UpGigawords => "up_gigawords",
+            Self::DownGigawords => "down_gigawords",
+        }
+    }
+}
+
+/// What a record is a record of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Subject {
+    /// What one subscriber sent and received.
+    Usage,
+    /// What one address sent to another.
+    Flow,
+    /// A session's counters so far.
+    Session,
+}
+
+impl Subject {
+    pub fn roles(self) -> &'static [Role] {
+        use Role::*;
+        match self {
+            Self::Usage => &[Time, Subscriber, UpBytes, DownBytes, UpPackets, DownPackets],
+            Self::Flow => &[Time, Src, Dst, Bytes, Packets, Sampling],
+            Self::Session => &[
+                Time,
+                Subscriber,
+                UpBytes,
+                DownBytes,
+                UpPackets,
+                DownPackets,
+                UpGigawords,
+                DownGigawords,
+                Status,
+                Session,
+                SessionTime,
+                Nas,
+            ],
+        }
+    }
+
+    /// The role of this name, or a message that lists the roles.
+    pub fn role(self, name: &str) -> Result<Role, String> {
+        self.roles().iter().copied().find(|role| role.name() == name).ok_or_else(|| {
+            let names: Vec<_> = self.roles().iter().map(|role| role.name()).collect();
+            let flows = self == Self::Usage && Self::Flow.roles().iter().any(|role| role.name() == name);
+            let hint = if flows { "; for flows, add [input.flows] with your networks" } else { "" };
+            format!("`{name}` is not a field of these records: use {}{hint}", names.join(", "))
+        })
+    }
+}
+
+/// A named preset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layout {
+    #[default]
+    Json,
+    AccessLog,
+    PhoneData,
+    Counters,
+    Simple,
+    Freeradius,
+    Goflow2,
+    Pmacct,
+}
+
+/// A layout is only this data; the code that reads records does not know which one it is.
+pub(super) struct Preset {
+    pub subject: Subject,
+    /// `None` for JSON.
+    pub columns: Option<&'static str>,
+    pub paths: &'static [(Role, &'static str)],
+    /// Any value may also come as an object that holds it under this key.
+    pub wrapper: Option<&'static str>,
+    /// Messages with one of these values at this path carry no traffic.
+    pub markers: Option<(&'static str, &'static [&'static str])>,
+    /// Times are written without an offset, in the writer's zone.
+    pub local_times: bool,
+    /// Counters are taken as scaled already, unless the user maps `sampling`.
+    pub prescaled: bool,
+}
+
+const JSON: Preset = Preset {
+    subject: Subject::Usage,
+    columns: None,
+    paths: &[
+        (Role::Time, "ts"),
+        (Role::Subscriber, "phone"),
+        (Role::UpBytes, "up_bytes"),
+        (Role::DownBytes, "down_bytes"),
+        (Role::UpPackets, "up_packets"),
+        (Role::DownPackets, "down_packets"),
+        (Role::Src, "src"),
+        (Role::Dst, "dst"),
+        (Role::Bytes, "bytes"),
+        (Role::Packets, "packets"),
+    ],
+    wrapper: None,
+    markers: None,
+    local_times: false,
+    prescaled: false,
+};
+
+const FREERADIUS: Preset = Preset {
+    subject: Subject::Session,
+    paths: &[
+        (Role::Time, "Event-Timestamp"),
+        (Role::Subscriber, "User-Name"),
+        (Role::UpBytes, "Acct-Input-Octets"),
+        (Role::DownBytes, "Acct-Output-Octets"),
+        (Role::UpPackets, "Acct-Input-Packets"),
+        (Role::DownPackets, "Acct-Output-Packets"),
+        (Role::UpGigawords, "Acct-Input-Gigawords"),
+        (Role::DownGigawords, "Acct-Output-Gigawords"),
+        (Role::Status, "Acct-Status-Type"),
+        (Role::Session, "Acct-Session-Id"),
+        (Role::SessionTime, "Acct-Session-Time"),
+        (Role::Nas, "NAS-IP-Address"),
+    ],
+    wrapper: Some("value"),
+    local_times: true,
+    ..JSON
+};
+
+const GOFLOW2: Preset = Preset {
+    subject: Subject::Flow,
+    paths: &[
+        (Role::Time, "time_flow_end_ns"),
+        (Role::Src, "src_addr"),
+        (Role::Dst, "dst_addr"),
+        (Role::Bytes, "bytes"),
+        (Role::Packets, "packets"),
+        (Role::Sampling, "sampling_rate"),
+    ],
+    ..JSON
+};
+
+const PMACCT: Preset = Preset {
+    subject: Subject::Flow,
+    paths: &[
+        (Role::Time, "stamp_inserted"),
+        (Role::Src, "ip_src"),
+        (Role::Dst, "ip_dst"),
+        (Role::Bytes, "bytes"),
+        (Role::Packets, "packets"),
+    ],
+    markers: Some(("event_type", &["purge_init", "purge_close"])),
+    local_times: true,
+    prescaled: true,
+    ..JSON
+};
+
+impl Layout {
+    pub const ALL: [Self; 8] = [
+        Self::Json,
+        Self::AccessLog,
+        Self::PhoneData,
+        Self::Counters,
+        Self::Simple,
+        Self::Freeradius,
+        Self::Goflow2,
+        Self::Pmacct,
+    ];
+
+    /// Those that need no further settings, in the order in which to try them on an unknown file.
+    pub const SNIFFED: [Self; 5] = [Self::Json, Self::AccessLog, Self::Counters, Self::PhoneData, Self::Simple];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::AccessLog => "access-log",
+            Self::PhoneData => "phone-data",
+            Self::Counters => "counters",
+            Self::Simple => "simple",
+            Self::Freeradius => "freeradius",
+            Self::Goflow2 => "goflow2",
+            Self::Pmacct => "pmacct",
+        }
+    }
+
+    pub(super) fn preset(self) -> Preset {
+        let text = |columns| Preset { columns: Some(columns), ..JSON };
+        match self {
+            Self::Json => JSON,
+            Self::AccessLog => text("time subscriber ... up_packets down_packets up_bytes down_bytes _"),
+            Self::PhoneData => text("_ subscriber ... up_bytes down_bytes _"),
+            Self::Counters => text("subscriber up_packets down_packets up_bytes down_bytes"),
+            Self::Simple => text("subscriber up_bytes down_bytes"),
+            Self::Freeradius => FREERADIUS,
+            Self::Goflow2 => GOFLOW2,
+            Self::Pmacct => PMACCT,
+        }
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Layout {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_lowercase().replace('_', "-");
+        Self::ALL
+            .into_iter()
+            .find(|layout| layout.name() == name)
+            .ok_or_else(|| format!("`{text}` is not a layout: use {}", Self::ALL.map(Self::name).join(", ")))
+    }
+}

@@ -1,0 +1,239 @@
+//! From a line's fields to what is summed.
+
+use std::net::IpAddr;
+
+use super::fields::{Fields, Kind, Value};
+use super::flows::{self, Flows};
+use super::layout::Role;
+use super::number::{self, Decimal};
+use super::outcome::{Fault, quote};
+use super::{MAX_COUNTER, Mapping, Millis, Reason, Record, Sink, Skip, Subscriber, Usage};
+
+/// A record dated further than this after its Kafka timestamp has a bad clock.
+const FUTURE: Millis = 3_600_000;
+
+/// Where a record's time may come from.
+#[derive(Clone, Copy)]
+pub(super) enum Dating {
+    /// Nobody asks for it.
+    Unneeded,
+    /// Only from the record.
+    Own,
+    /// From the record, or else from this Kafka timestamp.
+    Kafka(Millis),
+}
+
+/// The last time that was spelled out. Neighbouring records often share it.
+#[derive(Default)]
+pub(super) struct LastTime {
+    text: Vec<u8>,
+    time: Option<Millis>,
+}
+
+/// One line's fields, by role.
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a> {
+    pub mapping: &'a Mapping,
+    pub fields: &'a Fields,
+}
+
+impl<'a> Line<'a> {
+    /// Gives the sink what the line means. On a fault it has given nothing.
+    #[inline(always)]
+    pub fn emit(self, dating: Dating, last: &mut LastTime, sink: &mut impl Sink) -> Result<(), Fault> {
+        if let Some(flows) = &self.mapping.flows {
+            return self.emit_flow(flows, dating, last, sink);
+        }
+        let subscriber = self.subscriber()?;
+        let usage = Usage {
+            up_bytes: self.required(Role::UpBytes)?,
+            down_bytes: self.required(Role::DownBytes)?,
+            up_packets: self.counter(Role::UpPackets)?.unwrap_or(0),
+            down_packets: self.counter(Role::DownPackets)?.unwrap_or(0),
+            records: 1,
+        };
+        let (time, future_dated) = self.time(dating, last)?;
+        sink.record(Record { time, subscriber, usage, future_dated });
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn emit_flow(self, flows: &Flows, dating: Dating, last: &mut LastTime, sink: &mut impl Sink) -> Result<(), Fault> {
+        // A collector may leave out one end, if it sums by the other.
+        if self.value(Role::Src).is_absent() && self.value(Role::Dst).is_absent() {
+            return Err(self.missing(Role::Src));
+        }
+        let ours = |role| Ok(self.address(role)?.filter(|&address| flows.is_ours(address)));
+        let (src, dst) = (ours(Role::Src)?, ours(Role::Dst)?);
+        if src.is_none() && dst.is_none() {
+            sink.skip(Skip::Foreign);
+            return Ok(());
+        }
+        let own_rate = self.counter(Role::Sampling)?.filter(|&rate| rate > 0);
+        let rate = own_rate.unwrap_or(flows.default_sampling);
+        let scale = |role, count: u64| {
+            let over = || self.fault(Reason::Counter, role, &format!("times the sampling rate {rate} is over 2^56"));
+            count.checked_mul(rate).filter(|&scaled| scaled <= MAX_COUNTER).ok_or_else(over)
+        };
+        let bytes = scale(Role::Bytes, self.required(Role::Bytes)?)?;
+        let packets = scale(Role::Packets, self.counter(Role::Packets)?.unwrap_or(0))?;
+        let (time, future_dated) = self.time(dating, last)?;
+        if own_rate.is_none() && self.mapping.has(Role::Sampling) {
+            sink.default_sampling();
+        }
+        let none = Usage { records: 1, ..Usage::default() };
+        let up = Usage { up_bytes: bytes, up_packets: packets, ..none };
+        let down = Usage { down_bytes: bytes, down_packets: packets, ..none };
+        let key = |role, address: Option<IpAddr>| Some(flows.key(address?, self.text(role)));
+        let record = |subscriber, usage| Record { time, subscriber, usage, future_dated };
+        match (key(Role::Src, src), key(Role::Dst, dst)) {
+            (Some(src), Some(dst)) if src == dst => {
+                sink.record(record(src, Usage { down_bytes: bytes, down_packets: packets, ..up }));
+            }
+            (Some(src), Some(dst)) => {
+                sink.record(record(src, up));
+                sink.other_end(record(dst, down));
+            }
+            (Some(src), None) => sink.record(record(src, up)),
+            (None, Some(dst)) => sink.record(record(dst, down)),
+            (None, None) => unreachable!("foreign flows were skipped"),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn value(self, role: Role) -> Value {
+        self.fields.values[self.mapping.slots[role as usize]]
+    }
+
+    #[inline(always)]
+    pub fn text(self, role: Role) -> &'a [u8] {
+        self.fields.text(self.value(role)).trim_ascii()
+    }
+
+    #[inline(always)]
+    pub fn subscriber(self) -> Result<Subscriber, Fault> {
+        let value = self.value(Role::Subscriber);
+        let text = self.fields.text(value);
+        // A number that a spreadsheet has rounded has its decimal mark in second place.
+        if let [first, second, .., last] = text
+            && first.is_ascii_graphic() & last.is_ascii_graphic() & second.is_ascii_alphanumeric()
+            && text.len() <= Subscriber::MAX_LEN
+            && (matches!(value.kind, Kind::Cell | Kind::String) || number::digits(self.fields, value).is_some())
+            && let Some(subscriber) = Subscriber::from_utf8(text)
+        {
+            return Ok(subscriber);
+        }
+        self.unusual_subscriber(value, text)
+    }
+
+    fn unusual_subscriber(self, value: Value, text: &[u8]) -> Result<Subscriber, Fault> {
+        let fault = |problem| Err(self.fault(Reason::Subscriber, Role::Subscriber, problem));
+        let Ok(text) = str::from_utf8(text) else { return fault("is not UTF-8: save or send the records as UTF-8") };
+        let text = text.trim_matches([' ', '\t', '\u{a0}', '\u{3000}']);
+        match value.kind {
+            _ if value.is_absent() || text.is_empty() => Err(self.missing(Role::Subscriber)),
+            _ if text.len() > Subscriber::MAX_LEN => fault("is longer than the limit of 128 bytes"),
+            Kind::Other => fault("is neither text nor a number: point `subscriber` at one under [input.fields]"),
+            Kind::Number if text.contains(['.', 'e', 'E', '-']) => {
+                // A writer that keeps numbers as floats has lost digits above 2^53.
+                match Decimal::parse(text.as_bytes()).filter(|number| !number.is_negative()).map(|n| n.scaled(0)) {
+                    Some((number, true)) if number < 1 << 53 => Ok(Subscriber::new(itoa::Buffer::new().format(number))),
+                    _ => fault("is not a whole number of 0 or more: send it as text"),
+                }
+            }
+            _ if number::is_rounded(text.as_bytes()) => fault(number::ROUNDED),
+            _ => Ok(Subscriber::new(text)),
+        }
+    }
+
+    /// 0 if the layout has no such counter.
+    #[inline(always)]
+    fn required(self, role: Role) -> Result<u64, Fault> {
+        match self.counter(role)? {
+            Some(count) => Ok(count),
+            None if self.mapping.has(role) => Err(self.missing(role)),
+            None => Ok(0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn counter(self, role: Role) -> Result<Option<u64>, Fault> {
+        let value = self.value(role);
+        // 16 digits are below the limit.
+        match number::digits(self.fields, value) {
+            Some(count) => Ok(Some(count)),
+            None if value.is_absent() => Ok(None),
+            None => self.unusual_counter(role, value).map(Some),
+        }
+    }
+
+    fn unusual_counter(self, role: Role, value: Value) -> Result<u64, Fault> {
+        match self.text(role) {
+            b"" => Err(self.missing(role)),
+            text => number::counter(text, value.kind).map_err(|problem| self.fault(Reason::Counter, role, problem)),
+        }
+    }
+
+    /// `None` if there is none, as in a flow that is not IP.
+    pub fn address(self, role: Role) -> Result<Option<IpAddr>, Fault> {
+        match self.text(role) {
+            text if text.is_empty() || self.value(role).is_absent() => Ok(None),
+            text => {
+                flows::address(text).map(Some).ok_or_else(|| self.fault(Reason::Address, role, "is not an IP address"))
+            }
+        }
+    }
+
+    /// The time to book the record at, and whether its own was too far ahead.
+    #[inline(always)]
+    pub fn time(self, dating: Dating, last: &mut LastTime) -> Result<(Millis, bool), Fault> {
+        let value = self.value(Role::Time);
+        match dating {
+            Dating::Unneeded => return Ok((0, false)),
+            Dating::Kafka(stamp) if value.is_absent() => return Ok((stamp, false)),
+            _ => {}
+        }
+        let own = match number::digits(self.fields, value).and_then(|count| self.mapping.times.usual_epoch(count)) {
+            Some(time) => time,
+            None => self.unusual_time(last)?,
+        };
+        match dating {
+            Dating::Kafka(stamp) if own - stamp > FUTURE => Ok((stamp, true)),
+            _ => Ok((own, false)),
+        }
+    }
+
+    fn unusual_time(self, last: &mut LastTime) -> Result<Millis, Fault> {
+        let text = self.text(Role::Time);
+        if text.is_empty() || self.value(Role::Time).is_absent() {
+            return Err(self.missing(Role::Time));
+        }
+        if let Some(time) = last.time.filter(|_| last.text == text) {
+            return Ok(time);
+        }
+        let time = self.mapping.times.parse(text).map_err(|problem| self.fault(Reason::Time, Role::Time, &problem))?;
+        text.clone_into(&mut last.text);
+        last.time = Some(time);
+        Ok(time)
+    }
+
+    #[cold]
+    pub fn fault(self, reason: Reason, role: Role, problem: &str) -> Fault {
+        Fault::new(reason, format!("{} {} {problem}", self.mapping.names[role as usize], quote(self.text(role))))
+    }
+
+    #[cold]
+    pub fn missing(self, role: Role) -> Fault {
+        let (name, role_name) = (&self.mapping.names[role as usize], role.name());
+        let message = match self.value(role).kind {
+            _ if !self.mapping.has(role) => format!("the layout has no {role_name}: name its column with `columns`"),
+            Kind::Missing => {
+                format!("no field `{name}`: if it has another name, set `{role_name}` under [input.fields]")
+            }
+            Kind::Null => format!("{name} is null: a record needs a value there"),
+            _ => format!("{name} is empty: a record needs a value there"),
+        };
+        Fault::new(Reason::MissingField, message)
+    }
+}

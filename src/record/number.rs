@@ -1,0 +1,112 @@
+//! Decimal numbers, read exactly: no value passes through a float.
+
+use super::MAX_COUNTER;
+use super::fields::{Fields, Kind, Value};
+
+/// A value of 1 to 16 digits and nothing else, eight digits at a time.
+#[inline(always)]
+pub(super) fn digits(fields: &Fields, value: Value) -> Option<u64> {
+    let (start, len) = (value.start as usize, (value.end - value.start) as usize);
+    let word = |at: usize| u64::from_le_bytes(fields.bytes[at..at + 8].try_into().expect("8 bytes"));
+    match len {
+        1..=8 => leading_digits(word(start), len),
+        9..=16 => Some(leading_digits(word(start), len - 8)? * 100_000_000 + leading_digits(word(start + len - 8), 8)?),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn leading_digits(word: u64, count: usize) -> Option<u64> {
+    let digits = (word ^ 0x3030_3030_3030_3030) << (64 - 8 * count);
+    if (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080 != 0 {
+        return None;
+    }
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+}
+
+/// A number with any sign, fraction and exponent.
+pub(super) struct Decimal<'a> {
+    negative: bool,
+    whole: &'a [u8],
+    fraction: &'a [u8],
+    exponent: i64,
+}
+
+impl<'a> Decimal<'a> {
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
+        let sign = |text: &'a [u8]| match text {
+            [sign @ (b'-' | b'+'), rest @ ..] => (*sign == b'-', rest),
+            _ => (false, text),
+        };
+        let run = |text: &'a [u8]| text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (negative, rest) = sign(text);
+        let (whole, rest) = run(rest);
+        let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), run);
+        let exponent = match rest {
+            [] => 0,
+            [b'e' | b'E', rest @ ..] => {
+                let (negative, rest) = sign(rest);
+                let (size @ [_, ..], []) = run(rest) else { return None };
+                let size = size.iter().fold(0, |size, digit| (size * 10 + i64::from(digit - b'0')).min(1 << 40));
+                if negative { -size } else { size }
+            }
+            _ => return None,
+        };
+        (!whole.is_empty()).then_some(Self { negative, whole, fraction, exponent })
+    }
+
+    pub fn is_negative(&self) -> bool {
+        self.negative && self.whole.iter().chain(self.fraction).any(|&digit| digit != b'0')
+    }
+
+    /// The whole part of the size times 10^`shift`, at most `u64::MAX`, and whether that is all of it.
+    pub fn scaled(&self, shift: i64) -> (u64, bool) {
+        let mut places = self.whole.len() as i64 + self.exponent + shift;
+        let (mut size, mut exact) = (0u64, true);
+        for &digit in self.whole.iter().chain(self.fraction) {
+            if places > 0 {
+                size = size.saturating_mul(10).saturating_add(u64::from(digit - b'0'));
+                places -= 1;
+            } else {
+                exact &= digit == b'0';
+            }
+        }
+        (size.saturating_mul(10u64.saturating_pow(places.clamp(0, 20) as u32)), exact)
+    }
+}
+
+/// Whether this is how a spreadsheet shows a long number, having dropped its last digits: `1.37E+10`.
+pub(super) fn is_rounded(text: &[u8]) -> bool {
+    matches!(text, [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'0'..=b'9', b'0'..=b'9']
+        if digits.iter().all(u8::is_ascii_digit))
+}
+
+pub(super) const ROUNDED: &str = "was rounded by a spreadsheet: format the column as text and export it again";
+
+/// A counter in any spelling, or the end of a sentence that says what is wrong with it.
+pub(super) fn counter(text: &[u8], kind: Kind) -> Result<u64, &'static str> {
+    const GROUPED: &str = "may have a thousands separator or decimals: write counters as plain digits";
+    let text = text.trim_ascii();
+    if kind != Kind::Number && is_rounded(text) {
+        return Err(ROUNDED);
+    }
+    let Some(number) = Decimal::parse(text) else {
+        let grouped = text.iter().all(|byte| b"0123456789,.' ".contains(byte) || !byte.is_ascii())
+            && text.last_chunk().is_some_and(|[mark, digits @ ..]: &[u8; 4]| {
+                !mark.is_ascii_digit() && digits.iter().all(u8::is_ascii_digit)
+            });
+        return Err(if grouped { GROUPED } else { "is not a number: check the layout or the field's name" });
+    };
+    // In much of the world, a spreadsheet's 1.000 is a thousand.
+    if kind == Kind::Cell && number.fraction.len() == 3 && number.whole.len() <= 3 && number.whole != b"0" {
+        return Err(GROUPED);
+    }
+    match number.scaled(0) {
+        _ if number.is_negative() => Err("is negative: a counter is 0 or more"),
+        (_, false) => Err("is not a whole number: counters are in bytes or packets"),
+        (size, _) if size > MAX_COUNTER => Err("is over the limit of 2^56: collectors write such values for `unknown`"),
+        (size, _) => Ok(size),
+    }
+}

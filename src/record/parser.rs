@@ -1,0 +1,266 @@
+//! Cuts messages and files into lines, and takes each line from its envelopes to the sink.
+
+use super::fields::{Fields, Kind};
+use super::mapping::{Envelope, Format};
+use super::meaning::{Dating, LastTime, Line};
+use super::outcome::Fault;
+use super::{MAX_LINE, Mapping, Millis, Reason, Sink, json, text};
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// A zero byte and a schema's number, any byte of which may look like a line end.
+const CONFLUENT_HEADER: usize = 5;
+
+enum Reader {
+    Json(json::Reader),
+    Text(text::Reader),
+}
+
+/// Reads records by a [`Mapping`]. It keeps buffers and what it has learned of the feed, so each thread has its own.
+pub struct Parser {
+    mapping: Mapping,
+    /// For each envelope that is JSON.
+    envelopes: Vec<(json::Reader, Fields)>,
+    reader: Reader,
+    fields: Fields,
+    last_time: LastTime,
+    need_time: bool,
+}
+
+impl Parser {
+    pub fn new(mapping: &Mapping) -> Self {
+        let envelopes = mapping.envelopes.iter().filter_map(|envelope| match envelope {
+            Envelope::Field { paths, .. } => Some((json::Reader::new(paths), Fields::new(paths.slots()))),
+            Envelope::Confluent => None,
+        });
+        let (reader, slots) = match &mapping.format {
+            Format::Json(paths) => (Reader::Json(json::Reader::new(paths)), paths.slots()),
+            Format::Text(columns) => (Reader::Text(text::Reader::new(columns)), columns.slots() + mapping.copies.len()),
+        };
+        Self {
+            mapping: mapping.clone(),
+            envelopes: envelopes.collect(),
+            reader,
+            fields: Fields::new(slots),
+            last_time: LastTime::default(),
+            need_time: false,
+        }
+    }
+
+    /// Whether [`lines`](Self::lines) reads times. If not, as at first, a record's time may be 0.
+    pub fn need_time(&mut self, needed: bool) {
+        self.need_time = needed;
+    }
+
+    /// Reads a Kafka message, which yields at least one outcome. A negative `kafka_time` means that it has none.
+    #[inline]
+    pub fn message(&mut self, value: Option<&[u8]>, kafka_time: Millis, sink: &mut impl Sink) {
+        let dating = if kafka_time < 0 { Dating::Own } else { Dating::Kafka(kafka_time) };
+        let whole = value.unwrap_or_default();
+        let result = match whole {
+            [first, ..] if *first > b' ' && !self.is_framed() && line_end(whole).is_none() => {
+                self.line(whole, 0, dating, sink)
+            }
+            _ => self.unusual_message(value, dating, sink),
+        };
+        if let Err(fault) = result {
+            sink.reject(fault.of(None, whole));
+        }
+    }
+
+    /// A fault is one of the whole message.
+    #[inline(never)]
+    fn unusual_message(&mut self, value: Option<&[u8]>, dating: Dating, sink: &mut impl Sink) -> Result<(), Fault> {
+        let whole = value.ok_or_else(|| Fault::new(Reason::Empty, "the message has a null value"))?;
+        let opened = usize::from(self.is_framed());
+        let body = if self.is_framed() { self.unframe(whole, 0)? } else { whole };
+        if body.split(|byte| b"\r\n".contains(byte)).all(|line| self.is_no_record(line)) {
+            return Err(Fault::new(Reason::Empty, "the message is empty"));
+        }
+        if let Some(end) = line_end(body) {
+            if body[end..].trim_ascii().is_empty() {
+                return self.line(&body[..end], opened, dating, sink);
+            }
+            if !self.expects_json(opened) || !(is_pretty(body) || is_binary(body)) {
+                self.each_line(body, opened, dating, sink);
+                return Ok(());
+            }
+        }
+        self.line(body, opened, dating, sink)
+    }
+
+    /// Reads whole lines of a file. Returns how many there were, blank ones included.
+    pub fn lines(&mut self, chunk: &[u8], sink: &mut impl Sink) -> usize {
+        let dating = if self.need_time { Dating::Own } else { Dating::Unneeded };
+        self.each_line(chunk, 0, dating, sink)
+    }
+
+    /// `opened` is how many envelopes are off already.
+    fn each_line(&mut self, mut rest: &[u8], opened: usize, dating: Dating, sink: &mut impl Sink) -> usize {
+        let framed = opened == 0 && self.is_framed();
+        let mut number = 0;
+        while !rest.is_empty() {
+            let header = if framed && rest[0] == 0 { CONFLUENT_HEADER.min(rest.len()) } else { 0 };
+            let (line, after) = rest.split_at(line_end(&rest[header..]).map_or(rest.len(), |end| header + end));
+            rest = after.get(if after.starts_with(b"\r\n") { 2 } else { 1 }..).unwrap_or_default();
+            number += 1;
+            if let Err(fault) = self.line(line, opened, dating, sink)
+                && !self.is_no_record(line)
+            {
+                sink.reject(fault.of(Some(number), line));
+            }
+        }
+        number
+    }
+
+    /// Asked only of lines that failed, so that records do not pay for it.
+    fn is_no_record(&self, line: &[u8]) -> bool {
+        let line = line.strip_prefix(BOM).unwrap_or(line);
+        is_blank(line) || matches!(&self.reader, Reader::Text(reader) if reader.columns.is_header(line))
+    }
+
+    #[inline(always)]
+    fn line(&mut self, line: &[u8], opened: usize, dating: Dating, sink: &mut impl Sink) -> Result<(), Fault> {
+        if !self.find_fields(line, opened, sink)? {
+            return Ok(());
+        }
+        Line { mapping: &self.mapping, fields: &self.fields }.emit(dating, &mut self.last_time, sink)
+    }
+
+    /// `false` if the line was skipped.
+    #[inline(always)]
+    fn find_fields(&mut self, line: &[u8], opened: usize, sink: &mut impl Sink) -> Result<bool, Fault> {
+        let found = self.split(line, opened);
+        if !self.mapping.filters.is_empty()
+            // What an envelope says can excuse the line in it.
+            && (found.is_ok() || matches!(found, Err((true, _))))
+            && let Some(why) = self.mapping.filters.verdict(&self.fields)
+        {
+            sink.skip(why);
+            return Ok(false);
+        }
+        found.map(|()| true).map_err(|(_, fault)| fault)
+    }
+
+    /// With a fault comes whether the fields that filters look at were found all the same.
+    fn split(&mut self, line: &[u8], opened: usize) -> Result<(), (bool, Fault)> {
+        if line.len() > MAX_LINE {
+            let message = format!("the line has {} bytes, over the limit of 1 MiB", line.len());
+            return Err((false, Fault::new(Reason::TooLong, message)));
+        }
+        let line = line.strip_prefix(BOM).unwrap_or(line);
+        if opened < self.mapping.envelopes.len() {
+            self.open(line, opened)?;
+        } else {
+            self.fields.load(line);
+        }
+        match &mut self.reader {
+            Reader::Json(reader) => reader.read(&mut self.fields).map_err(|fault| (false, explain(fault, line))),
+            Reader::Text(reader) => reader.read(&mut self.fields).map_err(|fault| (!self.envelopes.is_empty(), fault)),
+        }
+    }
+
+    /// Takes off the envelopes and loads what is inside.
+    fn open(&mut self, line: &[u8], opened: usize) -> Result<(), (bool, Fault)> {
+        let mut envelopes = std::mem::take(&mut self.envelopes);
+        let result = self.open_with(&mut envelopes, line, opened);
+        self.envelopes = envelopes;
+        result
+    }
+
+    fn open_with<'a>(
+        &mut self,
+        readers: &'a mut [(json::Reader, Fields)],
+        mut inside: &'a [u8],
+        opened: usize,
+    ) -> Result<(), (bool, Fault)> {
+        let (mut readers, mut innermost, mut fault) = (readers.iter_mut(), None, None);
+        for (depth, envelope) in self.mapping.envelopes.iter().enumerate().skip(opened) {
+            if let Some(fault) = fault {
+                return Err((false, fault));
+            }
+            let Envelope::Field { path, slot, .. } = envelope else {
+                inside = self.unframe(inside, depth).map_err(|fault| (false, fault))?;
+                continue;
+            };
+            let (reader, fields) = readers.next().expect("each JSON envelope has a reader");
+            fields.load(inside);
+            reader.read(fields).map_err(|fault| (false, explain(fault, inside)))?;
+            inside = fields.get(*slot).trim_ascii_end();
+            let problem = match fields.values[*slot].kind {
+                Kind::String if self.expects_json(depth + 1) || line_end(inside).is_none() => None,
+                Kind::String => Some("holds several lines: have the shipper send one line in each"),
+                Kind::Other if self.expects_json(depth + 1) => None,
+                _ => Some("is missing or holds no record: check `unwrap`"),
+            };
+            fault = problem.map(|problem| Fault::new(Reason::Envelope, format!("the envelope's `{path}` {problem}")));
+            innermost = Some(&*fields);
+        }
+        self.fields.load(inside);
+        let Some(envelope) = innermost else { return Ok(()) };
+        for &(from, to) in &self.mapping.copies {
+            let copy = |bytes: &mut Vec<u8>| bytes.extend_from_slice(envelope.get(from));
+            self.fields.values[to] = self.fields.append(envelope.values[from].kind, copy);
+        }
+        fault.map_or(Ok(()), |fault| Err((!self.mapping.is_json(), fault)))
+    }
+
+    /// Takes off Confluent's header, which is the envelope at `depth`.
+    fn unframe<'a>(&self, framed: &'a [u8], depth: usize) -> Result<&'a [u8], Fault> {
+        match framed.split_at_checked(CONFLUENT_HEADER) {
+            Some(([0, ..], body)) if self.expects_json(depth + 1) && !body.trim_ascii_start().starts_with(b"{") => {
+                Err(Fault::new(Reason::Binary, NOT_JSON))
+            }
+            Some(([0, ..], body)) => Ok(body),
+            _ => Err(Fault::new(Reason::Envelope, "there is no Confluent header: remove \"confluent\" from `unwrap`")),
+        }
+    }
+
+    #[inline]
+    fn is_framed(&self) -> bool {
+        matches!(self.mapping.envelopes.first(), Some(Envelope::Confluent))
+    }
+
+    /// Whether what is inside this many envelopes is JSON.
+    fn expects_json(&self, opened: usize) -> bool {
+        self.mapping.envelopes.get(opened).map_or(self.mapping.is_json(), |next| matches!(next, Envelope::Field { .. }))
+    }
+}
+
+const NOT_JSON: &str =
+    "the record is binary, perhaps Avro or protobuf, which cannot be read: have the producer write JSON";
+
+/// Says why something is not JSON, if it is not even text.
+#[cold]
+fn explain(fault: Fault, text: &[u8]) -> Fault {
+    match text {
+        [0, _, _, _, _, b'{', ..] => {
+            Fault::new(Reason::Envelope, "the JSON has Confluent's header before it: set unwrap = [\"confluent\"]")
+        }
+        _ if is_binary(text) => Fault::new(Reason::Binary, NOT_JSON),
+        _ => fault,
+    }
+}
+
+/// A lone CR ends a line too. Otherwise a `...` would swallow all but one record of a file from an old Mac.
+#[inline(always)]
+fn line_end(text: &[u8]) -> Option<usize> {
+    memchr::memchr2(b'\n', b'\r', text)
+}
+
+/// Nothing, or the empty row of a spreadsheet.
+fn is_blank(line: &[u8]) -> bool {
+    line.iter().all(|byte| b" \t,;|\"\x1a\x0c".contains(byte))
+}
+
+/// One JSON value over several lines.
+fn is_pretty(message: &[u8]) -> bool {
+    message.len() <= MAX_LINE && json::is_one_value(message)
+}
+
+/// Starts with a header or has bytes that text does not, and no line that starts like a record.
+fn is_binary(message: &[u8]) -> bool {
+    let starts_record = |line: &[u8]| line.starts_with(b"{\"");
+    matches!(message, [0, _, _, _, _, b'{', ..])
+        || (!message.split(|&byte| byte == b'\n').any(starts_record) && message.iter().any(|&byte| byte < b'\t'))
+}

@@ -1,0 +1,10 @@
+//! Finds the wanted columns of a text line.
+
+mod cells;
+mod columns;
+mod header;
+
+pub use cells::Separator;
+pub(super) use columns::{Columns, Reader};
+pub use header::HeaderError;
+pub(super) use header::{Header, simplify};
