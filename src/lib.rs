@@ -1,6 +1,7 @@
 //! Exact per-subscriber traffic sums, top lists and alerts from Kafka. `docs/design.md` has a map of the code.
 
 pub mod cli;
+pub mod config;
 pub mod engine;
 pub mod record;
 pub mod report;

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use flowtally::cli;
+use flowtally::{cli, config};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -16,6 +16,6 @@ fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         tracing::error!("{error:#}");
-        ExitCode::from(if error.is::<cli::WrongCall>() { 2 } else { 1 })
+        ExitCode::from(if error.is::<cli::WrongCall>() || error.is::<config::Error>() { 2 } else { 1 })
     })
 }

@@ -1,5 +1,6 @@
 //! The command line: one module a command, each with its `Args` and a `run`.
 
+pub mod args;
 mod completions;
 mod log;
 

@@ -1,0 +1,119 @@
+//! `[input]`: which topics, from where, and how their records are read.
+
+use jiff::tz::TimeZone;
+use serde_json::Value as Json;
+
+use super::tree::{Node, Table, Value};
+use super::{Error, Input, Result, parse};
+use crate::engine::Start;
+use crate::record::{DedupSpec, Filter, FlowsSpec, InputSpec, Layout, Mapping, RadiusSpec};
+
+pub fn read(root: &Table) -> Result<Input> {
+    #[rustfmt::skip]
+    let table = root.section("input", &[
+        "topics", "start", "layout", "columns", "timezone", "time_format", "unwrap", "skip", "keep", "dedup", "fields",
+        "flows", "radius",
+    ])?;
+    let zone = table.read("timezone", |zone| zone.parsed(parse::zone))?.unwrap_or(TimeZone::UTC);
+    let spec = spec(table, &zone)?;
+    let mapping = Mapping::new(&spec).map_err(|error| Error::new(place(root, &error.key), error.message))?;
+    Ok(Input {
+        topics: table.read("topics", topics)?.unwrap_or(vec!["traffic".into()]),
+        start: table.read("start", |node| node.parsed(|text| start(text, &zone)))?.unwrap_or_default(),
+        zone,
+        spec,
+        mapping,
+    })
+}
+
+/// Where a dotted key below `[input]` was written. A key that is missing was asked for by the layout.
+fn place<'a>(root: &Table<'a>, key: &str) -> &'a str {
+    let (outer, inner) = key.split_once('.').unwrap_or((key, ""));
+    let outer = root.find("input", outer).or(root.find("input", "layout")).or(root.get("input"));
+    let inner = outer.and_then(|outer| outer.entries().ok()?.iter().find(|entry| entry.key == inner));
+    inner.or(outer).map_or("[input]", |node| &node.place)
+}
+
+/// A topic named twice is read once.
+fn topics(node: &Node) -> Result<Vec<String>> {
+    let mut topics = Vec::new();
+    for item in node.list() {
+        for topic in item.text()?.split(',') {
+            let topic = parse::topic(topic).map_err(|why| item.error(why))?;
+            if !topics.contains(&topic) {
+                topics.push(topic);
+            }
+        }
+    }
+    if topics.is_empty() {
+        Err(node.error("there is no input topic; write topics = [\"traffic\"]"))
+    } else {
+        Ok(topics)
+    }
+}
+
+fn start(text: &str, zone: &TimeZone) -> Result<Start, String> {
+    match &*text.trim().to_lowercase() {
+        "earliest" => Ok(Start::Earliest),
+        "latest" => Ok(Start::Latest),
+        _ => parse::time(text, zone)
+            .map(Start::At)
+            .map_err(|_| format!("start is {text:?}; write earliest, latest or a time such as 2026-03-01T00:00:00Z")),
+    }
+}
+
+fn spec(table: Table, zone: &TimeZone) -> Result<InputSpec> {
+    if let (Some(_), Some(columns)) = (table.get("layout"), table.get("columns")) {
+        return Err(columns.error("both layout and columns say how a line is laid out; remove one"));
+    }
+    let field = |field: &Node| Ok((field.key.clone(), field.text()?.to_owned()));
+    let filters = |key| table.list(key).iter().map(filter).collect::<Result<_>>();
+    Ok(InputSpec {
+        layout: table.read("layout", |layout| layout.parsed(str::parse::<Layout>))?,
+        columns: table.read("columns", Node::texts)?.map(|columns| columns.join(" ")),
+        fields: table.read("fields", |fields| fields.entries()?.iter().map(field).collect())?.unwrap_or_default(),
+        timezone: text(table, "timezone")?.map(|written| zone.iana_name().map_or(written, Into::into)),
+        time_format: text(table, "time_format")?,
+        unwrap: texts(table, "unwrap")?,
+        skip: filters("skip")?,
+        keep: filters("keep")?,
+        dedup: table.read("dedup", |node| {
+            let table = node.table(&["by", "within"])?;
+            Ok(DedupSpec { by: texts(table, "by")?, within: text(table, "within")? })
+        })?,
+        flows: table.read("flows", |node| {
+            let table = node.table(&["networks", "ipv6_prefix", "default_sampling"])?;
+            Ok(FlowsSpec {
+                networks: texts(table, "networks")?,
+                ipv6_prefix: table.read("ipv6_prefix", |bits| bits.number(1..=128))?,
+                default_sampling: table.read("default_sampling", |rate| rate.number(1..=u32::MAX.into()))?,
+            })
+        })?,
+        radius: table.read("radius", |node| {
+            let table = node.table(&["reversed", "expire"])?;
+            Ok(RadiusSpec { reversed: texts(table, "reversed")?, expire: text(table, "expire")? })
+        })?,
+    })
+}
+
+fn text(table: Table, key: &str) -> Result<Option<String>> {
+    Ok(table.read(key, Node::text)?.map(Into::into))
+}
+
+fn texts(table: Table, key: &str) -> Result<Vec<String>> {
+    Ok(table.read(key, Node::texts)?.unwrap_or_default())
+}
+
+fn filter(node: &Node) -> Result<Filter> {
+    let wrong = |_| node.error(format!("{0} is a list of tables; write {0} = [{{ type = \"heartbeat\" }}]", node.key));
+    node.entries().map_err(wrong)?.iter().map(|field| Ok((field.key.clone(), json(field)?))).collect()
+}
+
+fn json(node: &Node) -> Result<Json> {
+    match &node.value {
+        Value::Text(text) => Ok(text.as_str().into()),
+        Value::Literal(literal) => Ok(literal.parse().unwrap_or_else(|_| literal.as_str().into())),
+        Value::List(items) => items.iter().map(json).collect(),
+        Value::Table(_) => Err(node.error(format!("name a nested field by its path, as in \"/{}/name\"", node.key))),
+    }
+}
