@@ -1,11 +1,43 @@
 //! Deltas and the time in, rows out. Knows no Kafka, socket, file or clock.
+//!
+//! A reader's [`Collector`] sums records into a [`Delta`]. A [`Share`] applies deltas to its [`Ledger`], closes
+//! windows when share 0 says so, and gives off one [`Commit`] for each transaction.
 
+mod collector;
+mod coordinator;
+mod counts;
+mod delta;
+pub mod exchange;
 mod groups;
+mod halt;
+mod inputs;
+mod journal;
+mod ledger;
+mod rows;
 mod rules;
+mod share;
+mod summary;
 mod table;
+mod time;
+pub mod view;
 mod window;
 
+pub use collector::{Collector, Delta, Input, Reject};
+pub use counts::{Counts, Labelled};
+pub use delta::{DeltaBuilder, Parcel, Run, Sums};
+pub use exchange::FORMAT_VERSION;
 pub use groups::Groups;
+pub use halt::Halt;
+pub use inputs::{Bounds, Gap, Inputs, Offset, Offsets, Partition, Position, Read, Request, ShareId, Source};
+pub use journal::{Frame, Journal, encode};
+pub use ledger::{
+    BUCKETS, Bucket, BucketId, Buckets, Change, Index, Lane, LaneId, Ledger, Open, Output, Part, Size, SliceId,
+    bucket_of,
+};
+pub use rows::Rows;
 pub use rules::{Alert, Limits, Quotas, Rules, Start, Threshold, Timing, Window};
+pub use share::{Commit, Share, State, Stored};
+pub use summary::{Summary, Tally};
 pub use table::Table;
-pub use window::{Period, Shape, Span, pane, timestamp};
+pub use time::{Ending, Survey};
+pub use window::{Period, Shape, Span, timestamp};

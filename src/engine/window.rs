@@ -102,14 +102,6 @@ impl Shape {
     }
 }
 
-/// The stretch around `time` in which no window of any of the shapes starts or ends.
-pub fn pane(shapes: &[Shape], time: Millis) -> Span {
-    shapes
-        .iter()
-        .map(|shape| shape.slice(time))
-        .fold(Span::ALL_TIME, |pane, slice| Span { start: pane.start.max(slice.start), end: pane.end.min(slice.end) })
-}
-
 impl Period {
     /// `None` only at the very end of the year 9999.
     fn around(self, time: Millis, zone: &TimeZone) -> Option<Span> {

@@ -1,0 +1,138 @@
+//! Gathers what one reader saw since it last handed over into a delta that is consistent by itself.
+
+use std::collections::VecDeque;
+
+use super::time::{Sampler, TimeSample, WINDOW_OF_TIMES};
+use super::{Counts, DeltaBuilder, Offset, Parcel, Partition, Read, Shape};
+use crate::record::{Millis, Parser, Record, Rejected, Sink, Skip};
+
+#[derive(Debug, Default)]
+pub struct Delta {
+    pub parcels: Vec<Parcel>,
+    pub reads: Vec<Read>,
+    pub rejects: Vec<Reject>,
+    pub counts: Counts,
+    pub times: TimeSample,
+    /// The time of the newest record.
+    pub latest: Millis,
+}
+
+#[derive(Debug)]
+pub struct Reject {
+    pub partition: Partition,
+    pub offset: Offset,
+    /// Which line, of a message with several.
+    pub line: Option<usize>,
+    pub reason: &'static str,
+    pub message: String,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+}
+
+/// One message of an input partition.
+#[derive(Clone, Copy, Debug)]
+pub struct Input<'a> {
+    pub offset: Offset,
+    pub timestamp: Millis,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+}
+
+pub struct Collector {
+    builder: DeltaBuilder,
+    cursors: Vec<Cursor>,
+    sampler: Sampler,
+    delta: Delta,
+    rejected_bytes: usize,
+}
+
+struct Cursor {
+    read: Read,
+    times: VecDeque<Millis>,
+}
+
+impl Collector {
+    /// Partitions are known by their position in `starts`.
+    pub fn new(shapes: &[Shape], starts: impl IntoIterator<Item = (Partition, Offset)>) -> Self {
+        let cursor = |(partition, offset)| Cursor { read: Read::at(partition, offset), times: VecDeque::new() };
+        let cursors = starts.into_iter().map(cursor).collect();
+        let (sampler, delta, rejected_bytes) = Default::default();
+        Self { builder: DeltaBuilder::new(shapes), cursors, sampler, delta, rejected_bytes }
+    }
+
+    /// A message that was delivered before is passed over.
+    #[inline]
+    pub fn read(&mut self, parser: &mut Parser, partition: usize, input: Input) {
+        let read = &mut self.cursors[partition].read;
+        if input.offset >= read.to {
+            read.to = input.offset + 1;
+            self.delta.counts.input_bytes += input.value.map_or(0, |value| value.len() as u64);
+            parser.message(input.value, input.timestamp, &mut Visit { collector: self, partition, input });
+        }
+    }
+
+    /// Moves on to an offset before which there is nothing more to deliver, such as past a transaction's marker.
+    pub fn pass(&mut self, partition: usize, offset: Offset) {
+        let read = &mut self.cursors[partition].read;
+        read.to = read.to.max(offset);
+    }
+
+    /// Roughly the bytes held.
+    pub fn size(&self) -> usize {
+        self.builder.entries() * 64 + self.rejected_bytes
+    }
+
+    pub fn take(&mut self) -> Option<Delta> {
+        for Cursor { read, times } in self.cursors.iter_mut().filter(|cursor| cursor.read.to > cursor.read.from) {
+            let done = std::mem::replace(read, Read::at(read.partition.clone(), read.to));
+            self.delta.reads.push(Read { last: times.drain(..).collect(), ..done });
+        }
+        self.rejected_bytes = 0;
+        let (parcels, times) = (self.builder.take(), self.sampler.take());
+        Some(Delta { parcels, times, ..std::mem::take(&mut self.delta) }).filter(|delta| !delta.reads.is_empty())
+    }
+}
+
+struct Visit<'a> {
+    collector: &'a mut Collector,
+    partition: usize,
+    input: Input<'a>,
+}
+
+impl Sink for Visit<'_> {
+    #[inline]
+    fn record(&mut self, record: Record) {
+        let Collector { builder, cursors, sampler, delta, .. } = self.collector;
+        let Cursor { read, times } = &mut cursors[self.partition];
+        read.first.get_or_insert(record.time);
+        if times.len() == WINDOW_OF_TIMES {
+            times.pop_front();
+        }
+        times.push_back(record.time);
+        sampler.offer(record.time);
+        delta.latest = delta.latest.max(record.time);
+        delta.counts.counted += 1;
+        delta.counts.future_dated += u64::from(record.future_dated);
+        builder.add(record);
+    }
+
+    fn skip(&mut self, why: Skip) {
+        *self.collector.delta.counts.skipped.entry(why.label().into()).or_default() += 1;
+    }
+
+    fn reject(&mut self, rejected: Rejected<'_>) {
+        let Collector { cursors, delta, rejected_bytes, .. } = self.collector;
+        let value = if rejected.line.is_some() { Some(rejected.text) } else { self.input.value };
+        *rejected_bytes += 512 + value.map_or(0, <[u8]>::len) + self.input.key.map_or(0, <[u8]>::len);
+        *delta.counts.rejected.entry(rejected.reason.label().into()).or_default() += 1;
+        delta.rejects.push(Reject {
+            partition: cursors[self.partition].read.partition.clone(),
+            offset: self.input.offset,
+            line: rejected.line,
+            reason: rejected.reason.label(),
+            message: rejected.message,
+            key: self.input.key.map(<[u8]>::to_vec),
+            value: value.map(<[u8]>::to_vec),
+        });
+    }
+}

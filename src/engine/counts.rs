@@ -1,0 +1,62 @@
+//! How many records there were, and what became of them.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::record::Usage;
+
+/// Counts by a label that users see.
+pub type Labelled = BTreeMap<Cow<'static, str>, u64>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub counted: u64,
+    /// By reason.
+    pub rejected: Labelled,
+    /// By reason.
+    pub skipped: Labelled,
+    /// Counted, and published as a correction for at least one window.
+    pub late: u64,
+    /// Counted, and booked at the Kafka timestamp because their own time lay too far ahead.
+    pub future_dated: u64,
+    /// The size of the messages read.
+    pub input_bytes: u64,
+    /// The sum of all running sums.
+    pub traffic: Usage,
+    /// Alert rows, by alert.
+    pub alerts: Labelled,
+}
+
+impl Counts {
+    pub fn rejected(&self) -> u64 {
+        self.rejected.values().sum()
+    }
+
+    pub fn skipped(&self) -> u64 {
+        self.skipped.values().sum()
+    }
+
+    pub fn read(&self) -> u64 {
+        self.counted + self.rejected() + self.skipped()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.counted += other.counted;
+        self.late += other.late;
+        self.future_dated += other.future_dated;
+        self.input_bytes += other.input_bytes;
+        self.traffic.add(&other.traffic);
+        let labelled = [
+            (&mut self.rejected, &other.rejected),
+            (&mut self.skipped, &other.skipped),
+            (&mut self.alerts, &other.alerts),
+        ];
+        for (ours, theirs) in labelled {
+            for (label, count) in theirs {
+                *ours.entry(label.clone()).or_default() += count;
+            }
+        }
+    }
+}

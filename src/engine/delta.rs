@@ -1,0 +1,105 @@
+//! Sums records by pane and subscriber, and parcels the sums by bucket.
+
+use serde::{Deserialize, Serialize};
+
+use super::{BUCKETS, BucketId, Shape, Span, Table, bucket_of};
+use crate::record::{Millis, Record, Subscriber, Usage};
+
+pub type Sums = Vec<(Subscriber, Usage)>;
+
+/// What a delta holds for one bucket.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parcel {
+    pub bucket: BucketId,
+    /// Oldest first.
+    pub runs: Vec<Run>,
+}
+
+/// Sums that lie in one pane: a stretch of time in which no window starts or ends.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    /// The pane's start, or `Millis::MIN` where there are no windows.
+    pub pane: Millis,
+    pub sums: Sums,
+}
+
+/// A record costs one table update here, however many windows there are.
+pub struct DeltaBuilder {
+    /// Each shape with its slice around the last record. The pane is what those slices share.
+    slices: Vec<(Shape, Span)>,
+    pane: Span,
+    waiting: Vec<((Millis, Subscriber), Usage)>,
+    table: Table<(Millis, Subscriber)>,
+}
+
+impl DeltaBuilder {
+    /// Updates made back to back wait for memory together; between parses each would wait alone.
+    const BATCH: usize = 256;
+
+    pub fn new(shapes: &[Shape]) -> Self {
+        Self {
+            slices: shapes.iter().map(|shape| (shape.clone(), Span::default())).collect(),
+            pane: Span::default(),
+            waiting: Vec::with_capacity(Self::BATCH),
+            table: Table::default(),
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, record: Record) {
+        if !self.pane.contains(record.time) {
+            self.find_pane(record.time);
+        }
+        self.waiting.push(((self.pane.start, record.subscriber), record.usage));
+        if self.waiting.len() == Self::BATCH {
+            self.update_table();
+        }
+    }
+
+    /// How many sums it holds, give or take a few hundred.
+    pub fn entries(&self) -> usize {
+        self.table.len()
+    }
+
+    /// Hands over all that was added since the last call, in order of bucket.
+    pub fn take(&mut self) -> Vec<Parcel> {
+        self.update_table();
+        if self.table.is_empty() {
+            return Vec::new();
+        }
+        let mut panes: foldhash::HashMap<(BucketId, Millis), Sums> = Default::default();
+        let usual = self.table.len() / BUCKETS * 9 / 8;
+        for ((pane, subscriber), usage) in self.table.drain() {
+            let room = if panes.len() < 2 * BUCKETS { usual } else { 1 };
+            let sums = panes.entry((bucket_of(&subscriber), pane)).or_insert_with(|| Vec::with_capacity(room));
+            sums.push((subscriber, usage));
+        }
+        let mut runs: Vec<_> = panes.into_iter().collect();
+        runs.sort_unstable_by_key(|(place, _)| *place);
+        let mut parcels: Vec<Parcel> = Vec::new();
+        for ((bucket, pane), sums) in runs {
+            match parcels.last_mut() {
+                Some(last) if last.bucket == bucket => last.runs.push(Run { pane, sums }),
+                _ => parcels.push(Parcel { bucket, runs: vec![Run { pane, sums }] }),
+            }
+        }
+        parcels
+    }
+
+    fn find_pane(&mut self, time: Millis) {
+        self.pane = Span::ALL_TIME;
+        for (shape, slice) in &mut self.slices {
+            if !slice.contains(time) {
+                *slice = shape.slice(time);
+            }
+            self.pane = Span { start: self.pane.start.max(slice.start), end: self.pane.end.min(slice.end) };
+        }
+    }
+
+    fn update_table(&mut self) {
+        for (key, usage) in &self.waiting {
+            self.table.add(key, usage);
+        }
+        self.waiting.clear();
+    }
+}

@@ -1,0 +1,79 @@
+//! What shares tell each other, and how it is cut into the records of the exchange topic.
+//!
+//! All that one transaction has for one share is a letter. Its records may be interleaved with other senders', so
+//! each carries its sender, and the receiver keeps unfinished letters in its checkpoint.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::time::TimeSample;
+use super::{Halt, Offset, Offsets, Parcel, Part, Partition, Read, Span, Window};
+use crate::record::Millis;
+
+/// The version of everything stored: checkpoints, exchange records and exports.
+pub const FORMAT_VERSION: u8 = 1;
+
+/// Windows travel as their definitions, because shares number their lanes each for itself.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Message {
+    /// Sums for the receiver's buckets, from records below the offsets in `upto`.
+    Sums { parcels: Vec<Parcel>, windows: Vec<Window>, latest: Millis, upto: Offsets },
+    /// To share 0. It is committed with or after the sums of the records that it reports, so a close that follows
+    /// from it lies behind those sums in every share's partition.
+    Progress(Progress),
+    /// From share 0, which alone decides.
+    Close { window: Window, spans: Vec<Span> },
+    /// From share 0: the partitions not to read for now.
+    Pause(BTreeSet<Partition>),
+    /// To share 0, once the sender's `usage` rows are out.
+    Parts { window: Window, parts: Vec<Part> },
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    pub reads: Vec<Read>,
+    pub times: Vec<TimeSample>,
+    /// The open windows that got records in this commit.
+    pub touched: Vec<(Window, Vec<Span>)>,
+    /// The sender holds more in open windows than a replay should.
+    pub is_full: bool,
+}
+
+/// Cuts a letter into records of about `size` bytes: the version, 1 on the last, the sender, and a piece.
+pub fn records(sender: u16, letter: &[u8], size: usize) -> impl Iterator<Item = Vec<u8>> {
+    let pieces = letter.len().div_ceil(size);
+    let record =
+        move |(n, piece)| [&[FORMAT_VERSION, u8::from(n + 1 == pieces)][..], &sender.to_le_bytes(), piece].concat();
+    letter.chunks(size).enumerate().map(record)
+}
+
+/// A share's place in its partition of the exchange topic.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inbox {
+    pub next: Offset,
+    unfinished: BTreeMap<u16, Vec<u8>>,
+}
+
+impl Inbox {
+    /// Returns the sender and the messages of the letter that this record completes.
+    pub fn receive(&mut self, offset: Offset, record: &[u8]) -> Result<Option<(u16, Vec<Message>)>, Halt> {
+        if offset < self.next {
+            return Ok(None);
+        }
+        let Some((&[FORMAT_VERSION, is_last, low, high], piece)) = record.split_first_chunk() else {
+            return Err(Halt::BadExchange { offset });
+        };
+        self.next = offset + 1;
+        let sender = u16::from_le_bytes([low, high]);
+        self.unfinished.entry(sender).or_default().extend_from_slice(piece);
+        let Some(letter) = (is_last == 1).then(|| self.unfinished.remove(&sender)).flatten() else { return Ok(None) };
+        let (mut messages, mut rest) = (Vec::new(), &letter[..]);
+        while !rest.is_empty() {
+            let message;
+            (message, rest) = postcard::take_from_bytes(rest).map_err(|_| Halt::BadExchange { offset })?;
+            messages.push(message);
+        }
+        Ok(Some((sender, messages)))
+    }
+}

@@ -1,0 +1,210 @@
+//! How far a share has read each input partition, and whether it is safe to go on from there.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BucketId, Halt, Start};
+use crate::record::Millis;
+
+pub type Offset = i64;
+/// An offset for each of some partitions.
+pub type Offsets = BTreeMap<Partition, Offset>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Partition {
+    pub topic: Arc<str>,
+    pub number: i32,
+}
+
+impl fmt::Display for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "partition {} of topic {:?}", self.number, self.topic)
+    }
+}
+
+/// One of `count` shares. Who owns what is fixed, because checkpoints depend on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShareId {
+    pub number: u16,
+    pub count: u16,
+}
+
+impl ShareId {
+    pub fn of_bucket(bucket: BucketId, count: u16) -> u16 {
+        u16::from(bucket) % count
+    }
+
+    pub fn of_partition(partition: &Partition, count: u16) -> u16 {
+        let turn = u64::from(crc32fast::hash(partition.topic.as_bytes())) + partition.number as u64;
+        (turn % u64::from(count)) as u16
+    }
+
+    pub fn buckets(self) -> impl Iterator<Item = BucketId> {
+        (0..=BucketId::MAX).filter(move |&bucket| Self::of_bucket(bucket, self.count) == self.number)
+    }
+
+    pub fn reads(self, partition: &Partition) -> bool {
+        Self::of_partition(partition, self.count) == self.number
+    }
+}
+
+/// An input topic as it is now.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub topic: Arc<str>,
+    /// Changes when the topic is deleted and created again.
+    pub id: u128,
+    pub partitions: Vec<Bounds>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub oldest: Offset,
+    /// Where `input.start` points.
+    pub start: Offset,
+    pub end: Offset,
+}
+
+/// Records that were never counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Gap {
+    Before(Millis),
+    /// From the partition's last counted record to its next.
+    UntilNextRecord,
+}
+
+/// A stretch of one partition that was read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Read {
+    pub partition: Partition,
+    pub from: Offset,
+    pub to: Offset,
+    /// The time of the first counted record.
+    pub first: Option<Millis>,
+    /// The times of the last few.
+    pub last: Vec<Millis>,
+    /// What was left out just before `from`.
+    pub gap: Option<Gap>,
+}
+
+impl Read {
+    pub fn at(partition: Partition, offset: Offset) -> Self {
+        Self { partition, from: offset, to: offset, first: None, last: Vec::new(), gap: None }
+    }
+}
+
+/// What a share is asked to read.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub sources: &'a [Source],
+    pub start: Start,
+    /// Changes when the meaning of records does.
+    pub mapping: u64,
+    /// Topics whose missing records may be passed over.
+    pub accept_gaps: &'a [String],
+    pub now: Millis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    /// Where counting began, or last went on after a gap.
+    pub first: Offset,
+    /// From here on, records were read with today's mapping.
+    pub mapped_from: Offset,
+    pub next: Offset,
+}
+
+/// A topic that leaves the config keeps its offsets here.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inputs {
+    pub start: Start,
+    pub mapping: u64,
+    pub topic_ids: BTreeMap<Arc<str>, u128>,
+    pub positions: BTreeMap<Partition, Position>,
+}
+
+impl Inputs {
+    /// Compares the stored offsets with the topics. Returns the inputs to go on with, and where each partition stands.
+    pub(super) fn reconcile(
+        &self,
+        share: ShareId,
+        request: &Request,
+        has_read: bool,
+    ) -> Result<(Self, Vec<Read>), Halt> {
+        let mut inputs = self.clone();
+        let knows_a_topic = request.sources.iter().any(|source| self.topic_ids.contains_key(&source.topic));
+        if has_read && !knows_a_topic {
+            return Err(Halt::OtherTopics { topics: self.topic_ids.keys().map(|topic| topic.to_string()).collect() });
+        }
+        // Until the first record is read, a wrong topic or start can still be put right.
+        if !has_read && (self.start != request.start || !knows_a_topic) {
+            inputs = Self { start: request.start, ..Self::default() };
+        }
+        inputs.remap(request.mapping);
+        let mut reads = Vec::new();
+        for source in request.sources {
+            let accept_gap = request.accept_gaps.iter().any(|topic| **topic == *source.topic);
+            let stored_id = inputs.topic_ids.insert(source.topic.clone(), source.id);
+            let is_recreated = stored_id.is_some_and(|id| id != source.id);
+            if is_recreated && !accept_gap {
+                return Err(Halt::Recreated { topic: source.topic.to_string() });
+            }
+            inputs.positions.retain(|partition, _| !is_recreated || partition.topic != source.topic);
+            for (number, bounds) in (0..).zip(&source.partitions) {
+                let partition = Partition { topic: source.topic.clone(), number };
+                if !share.reads(&partition) {
+                    continue;
+                }
+                let lost = Some(Gap::UntilNextRecord);
+                let (next, gap) = match (inputs.positions.get(&partition).map(|position| position.next), request.start)
+                {
+                    (Some(next), _) if (bounds.oldest..=bounds.end).contains(&next) => (next, None),
+                    (Some(next), _) if accept_gap => (next.clamp(bounds.oldest, bounds.end), lost),
+                    (Some(next), _) if next < bounds.oldest => {
+                        return Err(Halt::Expired { partition, next, oldest: bounds.oldest });
+                    }
+                    (Some(next), _) => return Err(Halt::Truncated { partition, next, end: bounds.end }),
+                    (None, Start::Latest) if stored_id.is_none() => (bounds.start, Some(Gap::Before(request.now))),
+                    (None, Start::At(time))
+                        if stored_id.is_none() && (bounds.start > bounds.oldest || bounds.oldest == 0) =>
+                    {
+                        (bounds.start, Some(Gap::Before(time)))
+                    }
+                    // A partition that was added to a known topic, and has already lost records.
+                    (None, _) if stored_id.is_some() && bounds.oldest > 0 && !accept_gap => {
+                        return Err(Halt::Expired { partition, next: 0, oldest: bounds.oldest });
+                    }
+                    (None, _) => (bounds.oldest, lost.filter(|_| bounds.oldest > 0 || is_recreated)),
+                };
+                if inputs.positions.get(&partition).is_none_or(|position| position.next != next) {
+                    inputs.positions.insert(partition.clone(), Position { first: next, mapped_from: next, next });
+                }
+                reads.push(Read { gap, ..Read::at(partition, next) });
+            }
+        }
+        Ok((inputs, reads))
+    }
+
+    /// Notes that records from here on are read with this mapping.
+    pub fn remap(&mut self, mapping: u64) {
+        if std::mem::replace(&mut self.mapping, mapping) != mapping {
+            self.positions.values_mut().for_each(|position| position.mapped_from = position.next);
+        }
+    }
+
+    /// Changes nothing unless every stretch begins exactly where its partition stands.
+    pub(super) fn advance(&mut self, reads: &[Read]) -> Result<(), Halt> {
+        if let Some(read) =
+            reads.iter().find(|read| self.positions.get(&read.partition).map(|p| p.next) != Some(read.from))
+        {
+            return Err(Halt::OutOfStep { partition: read.partition.clone(), from: read.from });
+        }
+        for read in reads {
+            self.positions.entry(read.partition.clone()).and_modify(|position| position.next = read.to);
+        }
+        Ok(())
+    }
+}

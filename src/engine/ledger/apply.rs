@@ -1,0 +1,113 @@
+//! Adds a delta's sums to the ledger: to running sums and open windows, or as corrections to closed ones.
+
+use std::collections::BTreeMap;
+
+use super::alerts::Watch;
+use super::bucket::Grown;
+use super::lane::{Load, Route, route};
+use super::work::{Work, each_bucket};
+use super::{Change, LaneId, Ledger};
+use crate::engine::rows::Heading;
+use crate::engine::summary::Digest;
+use crate::engine::{Parcel, Run, Span, Window};
+use crate::record::{Millis, Usage};
+
+impl Ledger {
+    /// `windows` are those that the parcels' panes were cut for, and `latest` is their newest record's time.
+    pub fn apply(&mut self, parcels: Vec<Parcel>, windows: &[Window], latest: Millis) {
+        let mut loads = BTreeMap::<Millis, Load>::new();
+        for parcel in &parcels {
+            for run in &parcel.runs {
+                let load = loads.entry(run.pane).or_default();
+                load.buckets.insert(parcel.bucket);
+                load.sums += run.sums.len() as u64;
+            }
+        }
+        let lanes = self.lanes_for(windows, latest);
+        let routes = loads.iter().map(|(&pane, load)| {
+            let route =
+                |&lane| route(&mut self.index.lanes, lane, pane, load, |span| _ = self.touched.insert((lane, span)));
+            (pane, lanes.iter().map(route).collect())
+        });
+        let routes: BTreeMap<Millis, Vec<Route>> = routes.collect();
+
+        let mut outputs = std::mem::take(&mut self.outputs);
+        let watches: Vec<_> = (0..self.index.lanes.len()).map(|lane| self.watch(lane)).collect();
+        let groups = self.groups.clone();
+        let digests = each_bucket(
+            &self.buckets,
+            parcels.into_iter().map(|parcel| (parcel.bucket, parcel.runs)).collect(),
+            loads.values().map(|load| load.sums).sum(),
+            &mut outputs,
+            || -> Digests {
+                self.live
+                    .iter()
+                    .map(|(&lane, (span, summary))| (lane, (*span, summary.digest(&groups, self.live_top(lane)))))
+                    .collect()
+            },
+            |work, digests, runs| {
+                runs.into_iter().for_each(|run| add(work, &routes[&run.pane], run, &watches, digests))
+            },
+        );
+        self.outputs = outputs;
+        for (lane, (_, digest)) in digests.into_iter().flatten() {
+            digest.merge_into(&mut self.live.get_mut(&lane).expect("digests are made for live windows").1);
+        }
+    }
+
+    /// The lanes that a delta counts in. Another share may have cut it for other windows, while a change of config
+    /// is under way; a lane that misses sums in that way notes that its windows so far are incomplete.
+    fn lanes_for(&mut self, windows: &[Window], latest: Millis) -> Vec<LaneId> {
+        let mut lanes: Vec<_> = windows.iter().map(|window| self.index.lane(window)).collect();
+        lanes.retain(|&id| !self.index.lanes[id].retired);
+        self.index.latest = self.index.latest.max(Some(latest));
+        for (_, lane) in self.index.lanes.iter_mut().enumerate().filter(|(id, _)| !lanes.contains(id)) {
+            lane.since = lane.since.max(latest + 1);
+        }
+        lanes
+    }
+}
+
+type Digests<'a> = BTreeMap<LaneId, (Span, Digest<'a>)>;
+
+fn add(work: &mut Work, routes: &[Route], run: Run, watches: &[Watch], digests: &mut Digests) {
+    let bucket = usize::from(work.id);
+    let mut traffic = Usage::default();
+    run.sums.iter().for_each(|(_, usage)| traffic.add(usage));
+    work.output.counts.traffic.add(&traffic);
+
+    let mut is_late = false;
+    for route in routes {
+        for (span, _) in route.late.iter().filter(|(_, below)| bucket < *below) {
+            work.output.rows.sums(&Heading::new("correction", &watches[route.lane].window.name, *span), &run.sums);
+            is_late = true;
+        }
+    }
+    work.output.counts.late += if is_late { traffic.records } else { 0 };
+
+    let slices = routes.iter().filter(|route| bucket >= route.keep_from).map(|route| (route.lane, route.slice.start));
+    let change = Change::Add { slices: slices.collect(), sums: run.sums };
+    work.output.journal.change(work.id, &change);
+    let mut hits = Vec::new();
+    work.bucket.apply_watched(&change, |grown, added, before| {
+        let (lane, span) = match grown {
+            Grown::Totals => {
+                work.output.saturated |= added.iter().zip(before).any(|((_, added), before)| {
+                    let mut sum = *before;
+                    sum.add(added);
+                    sum.is_saturated()
+                });
+                return;
+            }
+            Grown::Slice((lane, _)) if watches[lane].window.shape.is_hopping() => return,
+            Grown::Slice((lane, _)) => (lane, routes.iter().find(|route| route.lane == lane).map(|route| route.slice)),
+            Grown::Slider((lane, start)) => (lane, digests.get(&lane).map(|live| live.0).filter(|s| s.start == start)),
+        };
+        let Some(span) = span else { return };
+        hits.extend(watches[lane].crossings(span, added, before).into_iter().map(|hit| (lane, hit)));
+        if let Some((_, digest)) = digests.get_mut(&lane).filter(|(live, _)| *live == span) {
+            added.iter().zip(before).for_each(|((subscriber, added), before)| digest.note(subscriber, before, added));
+        }
+    });
+    hits.into_iter().for_each(|(lane, hit)| watches[lane].raise(work, hit));
+}

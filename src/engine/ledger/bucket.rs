@@ -1,0 +1,211 @@
+//! The sums of one 256th of the subscribers, and the changes that can be made to them.
+//!
+//! A [`Change`] holds no decision that is still to be taken, so a restore replays changes without knowing the
+//! windows, alerts or times that led to them.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use dashmap::DashMap;
+use dashmap::mapref::one::{Ref, RefMut};
+use serde::{Deserialize, Serialize};
+
+use super::slider::{Slices, Slider, within};
+use crate::engine::{Span, Sums, Table};
+use crate::record::{Millis, Subscriber, Usage};
+
+pub const BUCKETS: usize = 256;
+pub type BucketId = u8;
+/// The position of a window's definition among all that a share has ever had.
+pub type LaneId = usize;
+/// A lane, and the start of a stretch of time in which none of its windows starts or ends.
+pub type SliceId = (LaneId, Millis);
+
+#[inline]
+pub fn bucket_of(subscriber: &Subscriber) -> BucketId {
+    (subscriber.fixed_hash() >> 56) as BucketId
+}
+
+/// All buckets, each behind its own lock, so that they can be changed in parallel and looked into meanwhile.
+pub struct Buckets(DashMap<BucketId, Bucket, foldhash::fast::FixedState>);
+
+impl Default for Buckets {
+    fn default() -> Self {
+        let map = DashMap::with_hasher_and_shard_amount(Default::default(), BUCKETS);
+        for id in 0..=BucketId::MAX {
+            map.insert(id, Bucket::default());
+        }
+        Self(map)
+    }
+}
+
+impl Buckets {
+    /// Two buckets may share a lock: never hold two guards at once.
+    pub fn read(&self, id: BucketId) -> Ref<'_, BucketId, Bucket> {
+        self.0.get(&id).expect("every bucket exists")
+    }
+
+    /// Two buckets may share a lock: never hold two guards at once.
+    pub fn write(&self, id: BucketId) -> RefMut<'_, BucketId, Bucket> {
+        self.0.get_mut(&id).expect("every bucket exists")
+    }
+
+    pub fn size(&self) -> Size {
+        self.0.iter().fold(Size::default(), |size, bucket| Size {
+            subscribers: size.subscribers + bucket.totals.len() as u64,
+            windowed: size.windowed + bucket.slices.values().map(|table| table.len() as u64).sum::<u64>(),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Size {
+    pub subscribers: u64,
+    /// Sums in open windows.
+    pub windowed: u64,
+}
+
+impl Size {
+    pub fn entries(&self) -> u64 {
+        self.subscribers + self.windowed
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Bucket {
+    totals: Table,
+    slices: Slices,
+    /// For a lane, a window's start and an alert: who has set it off, and at which threshold.
+    marks: BTreeMap<(LaneId, Millis, String), BTreeMap<Subscriber, u64>>,
+    #[serde(skip)]
+    sliders: BTreeMap<(LaneId, Track), Slider>,
+}
+
+/// Which of a hopping lane's two sliders to use, so that old strays do not drag the live one back and forth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Track {
+    Live,
+    Behind,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Change {
+    /// Adds to the running sums and to each of the slices.
+    Add {
+        slices: Vec<SliceId>,
+        sums: Sums,
+    },
+    /// Forgets a lane's slices, and its windows' marks, that start in these spans.
+    Free {
+        lane: LaneId,
+        slices: Span,
+        marks: Span,
+    },
+    Mark {
+        lane: LaneId,
+        start: Millis,
+        alert: String,
+        subscriber: Subscriber,
+        threshold: u64,
+    },
+}
+
+/// A table that an addition went into.
+#[derive(Clone, Copy)]
+pub enum Grown {
+    Totals,
+    Slice(SliceId),
+    /// The live slider of a lane, with the start of its window.
+    Slider(SliceId),
+}
+
+impl Bucket {
+    pub fn apply(&mut self, change: &Change) {
+        self.apply_watched(change, |_, _, _| ());
+    }
+
+    /// Tells `watcher` of each table that grew, with what was added and what those sums were before.
+    pub fn apply_watched(&mut self, change: &Change, mut watcher: impl FnMut(Grown, &Sums, &[Usage])) {
+        match change {
+            Change::Add { slices, sums } => {
+                let mut before = Vec::with_capacity(sums.len());
+                let mut add = |table: &mut Table, grown| {
+                    before.clear();
+                    before.extend(sums.iter().map(|(subscriber, usage)| table.add(subscriber, usage)));
+                    if let Some(grown) = grown {
+                        watcher(grown, sums, &before);
+                    }
+                };
+                add(&mut self.totals, Some(Grown::Totals));
+                for &(lane, start) in slices {
+                    add(self.slices.entry((lane, start)).or_default(), Some(Grown::Slice((lane, start))));
+                    for ((_, track), slider) in self.sliders.range_mut((lane, Track::Live)..=(lane, Track::Behind)) {
+                        if slider.span.contains(start) {
+                            let grown = (*track == Track::Live).then_some(Grown::Slider((lane, slider.span.start)));
+                            add(&mut slider.table, grown);
+                        }
+                    }
+                }
+            }
+            Change::Free { lane, slices, marks } => self.free(*lane, *slices, *marks),
+            Change::Mark { lane, start, alert, subscriber, threshold } => {
+                self.marks.entry((*lane, *start, alert.clone())).or_default().insert(subscriber.clone(), *threshold);
+            }
+        }
+    }
+
+    fn free(&mut self, lane: LaneId, slices: Span, marks: Span) {
+        for ((_, start), table) in self.slices.extract_if((lane, slices.start)..(lane, slices.end), |_, _| true) {
+            for (_, slider) in self.sliders.range_mut((lane, Track::Live)..=(lane, Track::Behind)) {
+                if slider.span.contains(start) {
+                    slider.subtract(&table);
+                }
+            }
+        }
+        let marked = (lane, marks.start, String::new())..(lane, marks.end, String::new());
+        self.marks.extract_if(marked, |_, _| true).for_each(drop);
+        for (_, slider) in self.sliders.range_mut((lane, Track::Live)..=(lane, Track::Behind)) {
+            if within(&self.slices, lane, slider.span).next().is_none() {
+                *slider = Slider::new(&self.slices, lane, slider.span);
+            }
+        }
+    }
+
+    /// The running sums.
+    pub fn totals(&self) -> &Table {
+        &self.totals
+    }
+
+    pub fn into_totals(self) -> Table {
+        self.totals
+    }
+
+    /// The sums of a window that is still open.
+    pub fn window(&self, lane: LaneId, span: Span) -> Cow<'_, Table> {
+        let mut tables = within(&self.slices, lane, span);
+        match (tables.next(), tables.next()) {
+            (Some(only), None) => Cow::Borrowed(only),
+            _ => match self.sliders.range((lane, Track::Live)..=(lane, Track::Behind)).find(|(_, s)| s.shows(span)) {
+                Some((_, slider)) => Cow::Borrowed(&slider.table),
+                None => Cow::Owned(Slider::new(&self.slices, lane, span).table),
+            },
+        }
+    }
+
+    /// One subscriber's sum in a window that is still open.
+    pub fn usage_in(&self, lane: LaneId, span: Span, subscriber: &Subscriber) -> Usage {
+        let mut sum = Usage::default();
+        within(&self.slices, lane, span).filter_map(|table| table.get(subscriber)).for_each(|usage| sum.add(usage));
+        sum
+    }
+
+    /// Makes [`Bucket::window`] cheap for this hopping window.
+    pub fn slide(&mut self, lane: LaneId, track: Track, span: Span) {
+        self.sliders.entry((lane, track)).or_default().move_to(&self.slices, lane, span);
+    }
+
+    /// Who has set off the alert in the window that starts then, and at which threshold.
+    pub fn marks(&self, lane: LaneId, start: Millis, alert: &str) -> Option<&BTreeMap<Subscriber, u64>> {
+        self.marks.get(&(lane, start, alert.to_owned()))
+    }
+}

@@ -1,0 +1,132 @@
+//! Which windows of each definition are open or closed, and so where a pane's sums go.
+//!
+//! A window takes a bucket's records until that bucket's rows are published; after that they are corrections.
+//! `open` has the last word: the closed set is asked only about windows that are not in it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::closed::ClosedSet;
+use super::{BUCKETS, BucketId, LaneId};
+use crate::engine::{Span, Window};
+use crate::record::Millis;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct BucketSet([u64; BUCKETS / 64]);
+
+impl BucketSet {
+    pub fn insert(&mut self, id: BucketId) {
+        self.0[usize::from(id / 64)] |= 1 << (id % 64);
+    }
+
+    fn extend(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(ours, theirs)| *ours |= theirs);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = BucketId> {
+        (0..=BucketId::MAX).filter(|id| self.0[usize::from(id / 64)] >> (id % 64) & 1 == 1)
+    }
+}
+
+/// Where a delta has sums, and how many.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Load {
+    pub buckets: BucketSet,
+    pub sums: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Open {
+    pub span: Span,
+    pub load: Load,
+    pub closing: bool,
+    /// The rows of the buckets below this one are published.
+    pub published: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lane {
+    pub window: Window,
+    /// No longer in the config: it takes no records, and its open windows are closed early.
+    pub retired: bool,
+    /// Records dated before this may have been counted without this lane.
+    pub since: Millis,
+    pub(super) closed: ClosedSet,
+    pub(super) open: BTreeMap<Millis, Open>,
+}
+
+/// What becomes of one pane's sums in one lane.
+pub struct Route {
+    pub lane: LaneId,
+    pub slice: Span,
+    /// Buckets from this one on keep the sums in the slice.
+    pub keep_from: usize,
+    /// Windows for which the sums are corrections, in the buckets below the number.
+    pub late: Vec<(Span, usize)>,
+}
+
+impl Lane {
+    pub fn new(window: Window, since: Millis) -> Self {
+        Self { window, retired: false, since, closed: ClosedSet::default(), open: BTreeMap::new() }
+    }
+
+    /// The windows that hold sums, oldest first.
+    pub fn open(&self) -> impl DoubleEndedIterator<Item = &Open> {
+        self.open.values()
+    }
+
+    /// Whether this very window is in the closed set. It may still be in the middle of being published.
+    pub fn has_closed(&self, span: Span) -> bool {
+        self.closed.contains(span.start) && self.window.shape.at(span.start) == span
+    }
+
+    pub(super) fn mark_closed(&mut self, span: Span) {
+        self.closed.insert(span.start, span.start + self.window.shape.step(span));
+    }
+
+    /// The part of a window that no other open window covers.
+    pub(super) fn only_in(&self, span: Span) -> Span {
+        let older = self.open.range(..span.start).next_back().map_or(span.start, |(_, open)| open.span.end);
+        let newer = self.open.range(span.start + 1..).next().map_or(span.end, |(&start, _)| start);
+        let start = span.start.max(older);
+        Span { start, end: span.end.min(newer).max(start) }
+    }
+
+    /// The open window that live figures show. Of hopping windows it is the oldest, leaving out strays that lie
+    /// behind a closed one; of tumbling windows the newest that has begun.
+    pub(super) fn live(&self, now: Millis) -> Option<Span> {
+        let mut spans = self.open().filter(|open| !open.closing).map(|open| open.span);
+        if self.window.shape.is_hopping() {
+            return spans.find(|span| self.closed.is_before(span.start));
+        }
+        let oldest = spans.next();
+        spans.rfind(|span| span.start <= now).or(oldest)
+    }
+}
+
+/// Opens the windows that the pane falls into, unless they are closed, and lists those that are not closing.
+pub fn route(lanes: &mut [Lane], id: LaneId, pane: Millis, load: &Load, mut touch: impl FnMut(Span)) -> Route {
+    let shape = &lanes[id].window.shape;
+    let mut route = Route { lane: id, slice: shape.slice(pane), keep_from: BUCKETS, late: Vec::new() };
+    for span in shape.covering(pane) {
+        // Rows are known by name, start and end, so an earlier definition under the same name counts too.
+        let is_closed = |lane: &Lane| lane.window.name == lanes[id].window.name && lane.has_closed(span);
+        if !lanes[id].open.contains_key(&span.start) && lanes.iter().any(is_closed) {
+            route.late.push((span, BUCKETS));
+            continue;
+        }
+        let new = || Open { span, load: Load::default(), closing: false, published: 0 };
+        let open = lanes[id].open.entry(span.start).or_insert_with(new);
+        open.load.buckets.extend(&load.buckets);
+        open.load.sums += load.sums;
+        route.keep_from = route.keep_from.min(open.published);
+        if open.published > 0 {
+            route.late.push((span, open.published));
+        }
+        if !open.closing {
+            touch(span);
+        }
+    }
+    route
+}

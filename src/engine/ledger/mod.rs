@@ -1,0 +1,104 @@
+//! One share's running sums and open windows. It does what it is told, and never decides that a window is over.
+
+mod alerts;
+mod apply;
+mod bucket;
+mod closed;
+mod lane;
+mod live;
+mod publish;
+mod slider;
+mod work;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use self::alerts::Watch;
+pub use self::bucket::{BUCKETS, Bucket, BucketId, Buckets, Change, LaneId, Size, SliceId, bucket_of};
+pub use self::lane::{Lane, Open};
+pub use self::publish::Part;
+pub use self::work::Output;
+use super::{Groups, Quotas, Rules, Span, Summary, Window};
+use crate::record::Millis;
+
+/// All of a ledger's stored state that is outside the buckets.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Index {
+    /// Only ever appended to: a lane that has left the config still knows its closed windows.
+    pub lanes: Vec<Lane>,
+    /// The time of the newest record so far.
+    latest: Option<Millis>,
+    /// Windows to publish, in order.
+    closing: VecDeque<(LaneId, Span)>,
+    /// What the first of those has published so far, and the groups that it began with.
+    published: Option<(Arc<Groups>, Summary)>,
+    /// A running sum has reached `u64::MAX`.
+    pub saturated: bool,
+}
+
+impl Index {
+    /// The lane for a window, which counts from now on if it is new.
+    pub fn lane(&mut self, window: &Window) -> LaneId {
+        self.lanes.iter().position(|lane| lane.window.is_same(window)).unwrap_or_else(|| {
+            self.lanes.push(Lane::new(window.clone(), self.next_time()));
+            self.lanes.len() - 1
+        })
+    }
+
+    fn next_time(&self) -> Millis {
+        self.latest.map_or(Millis::MIN, |latest| latest + 1)
+    }
+
+    /// Makes the lanes follow the config.
+    fn configure(&mut self, windows: &[Window]) {
+        let next_time = self.next_time();
+        for lane in &mut self.lanes {
+            let configured = windows.iter().find(|window| window.is_same(&lane.window));
+            if let Some(window) = configured {
+                lane.window = window.clone();
+                lane.since = if lane.retired { next_time } else { lane.since };
+            } else {
+                // Marked at once, so that a new definition under the same name cannot open the same window again.
+                let open: Vec<_> = lane.open().map(|open| open.span).collect();
+                open.into_iter().for_each(|span| lane.mark_closed(span));
+            }
+            lane.retired = configured.is_none();
+        }
+        for window in windows {
+            self.lane(window);
+        }
+    }
+}
+
+pub struct Ledger {
+    pub index: Index,
+    pub buckets: Arc<Buckets>,
+    rules: Arc<Rules>,
+    groups: Arc<Groups>,
+    quotas: Option<Arc<dyn Quotas>>,
+    /// For each lane, the open window that live figures show.
+    live: BTreeMap<LaneId, (Span, Summary)>,
+    /// Open windows that have had records since this was last taken.
+    pub touched: BTreeSet<(LaneId, Span)>,
+    pub outputs: Vec<Output>,
+}
+
+impl Ledger {
+    /// Goes on from stored state, under rules that may have changed.
+    pub fn new(mut index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>, quotas: Option<Arc<dyn Quotas>>) -> Self {
+        index.configure(&rules.windows);
+        let groups = Arc::new(rules.groups.clone());
+        let (live, touched, outputs) = Default::default();
+        let mut ledger = Self { index, buckets, rules, groups, quotas: None, live, touched, outputs };
+        ledger.set_quotas(quotas);
+        ledger
+    }
+
+    fn watch(&self, lane: LaneId) -> Watch<'_> {
+        let Lane { window, retired, .. } = &self.index.lanes[lane];
+        let alerts = self.rules.alerts.iter().filter(|alert| alert.window == window.name && !retired).collect();
+        Watch { lane, window, alerts, quotas: self.quotas.as_deref() }
+    }
+}

@@ -1,0 +1,142 @@
+//! The JSON of the rows on the output topic.
+
+use serde::Serialize;
+
+use super::{Span, Summary, Tally, timestamp};
+use crate::record::{Measure, Subscriber, Usage};
+
+/// Keys and values, packed into one buffer.
+#[derive(Debug, Default)]
+pub struct Rows {
+    bytes: Vec<u8>,
+    /// Where each key ends, and where its value does.
+    ends: Vec<(usize, usize)>,
+}
+
+/// The start of every row of one type and window.
+pub(super) struct Heading(Vec<u8>);
+
+impl Heading {
+    pub fn new(kind: &str, window: &str, span: Span) -> Self {
+        let mut text = format!(r#"{{"type":"{kind}""#).into_bytes();
+        field(&mut text, "window", window);
+        field(&mut text, "start", &timestamp(span.start));
+        field(&mut text, "end", &timestamp(span.end));
+        Self(text)
+    }
+}
+
+impl Rows {
+    /// More than any `top` row with this many entries takes.
+    pub const fn longest(top: usize) -> usize {
+        4096 + top * (6 * Subscriber::MAX_LEN + 256)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let mut start = 0;
+        self.ends.iter().map(move |&(key_end, end)| {
+            let key = &self.bytes[std::mem::replace(&mut start, end)..key_end];
+            (key, &self.bytes[key_end..end])
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// `usage` or `correction` rows.
+    pub(super) fn sums(&mut self, heading: &Heading, sums: &[(Subscriber, Usage)]) {
+        self.bytes.reserve(sums.len() * (heading.0.len() + 160));
+        for (subscriber, usage) in sums {
+            self.for_subscriber(heading, subscriber, |row| measures(row, usage));
+        }
+    }
+
+    pub(super) fn alert(
+        &mut self,
+        heading: &Heading,
+        alert: &str,
+        subscriber: &Subscriber,
+        threshold: u64,
+        value: u64,
+    ) {
+        self.for_subscriber(heading, subscriber, |row| {
+            field(row, "alert", alert);
+            field(row, "threshold", &threshold);
+            field(row, "value", &value);
+        });
+    }
+
+    /// The `top`, `group` and `summary` rows. They share the window's name as their key, so they stay in order.
+    pub(super) fn summary(&mut self, window: &str, span: Span, summary: &Summary, partial: bool) {
+        let mut push = |kind, fields: &dyn Fn(&mut Vec<u8>)| {
+            self.bytes.extend_from_slice(window.as_bytes());
+            self.finish(&Heading::new(kind, window, span), fields);
+        };
+        push("top", &|row| {
+            row.extend_from_slice(br#","by":"total_bytes","top":["#);
+            for (rank, (subscriber, usage)) in (1..).zip(&summary.top) {
+                row.extend_from_slice(format!(r#"{}{{"rank":{rank}"#, if rank > 1 { "," } else { "" }).as_bytes());
+                field(row, "subscriber", subscriber);
+                measures(row, usage);
+                row.push(b'}');
+            }
+            row.push(b']');
+        });
+        for (name, group) in &summary.groups {
+            push("group", &|row| {
+                field(row, "group", name);
+                tally(row, group);
+            });
+        }
+        push("summary", &|row| {
+            tally(row, &summary.all);
+            if partial {
+                field(row, "partial", &true);
+            }
+        });
+    }
+
+    #[inline]
+    fn for_subscriber(&mut self, heading: &Heading, subscriber: &Subscriber, fields: impl FnOnce(&mut Vec<u8>)) {
+        subscriber.with_bytes(|key| self.bytes.extend_from_slice(key));
+        self.finish(heading, |row| {
+            field(row, "subscriber", subscriber);
+            fields(row);
+        });
+    }
+
+    /// Writes the value for the key that was just written.
+    #[inline]
+    fn finish(&mut self, heading: &Heading, fields: impl FnOnce(&mut Vec<u8>)) {
+        let key_end = self.bytes.len();
+        self.bytes.extend_from_slice(&heading.0);
+        fields(&mut self.bytes);
+        self.bytes.push(b'}');
+        self.ends.push((key_end, self.bytes.len()));
+    }
+}
+
+#[inline(always)]
+fn field(row: &mut Vec<u8>, name: &str, value: &(impl Serialize + ?Sized)) {
+    row.extend_from_slice(b",\"");
+    row.extend_from_slice(name.as_bytes());
+    row.extend_from_slice(b"\":");
+    serde_json::to_writer(row, value).expect("texts, times and numbers can be written to memory");
+}
+
+#[inline]
+fn measures(row: &mut Vec<u8>, usage: &Usage) {
+    for measure in Measure::ALL {
+        field(row, measure.name(), &measure.of(usage));
+    }
+}
+
+fn tally(row: &mut Vec<u8>, tally: &Tally) {
+    field(row, "subscribers", &tally.subscribers);
+    measures(row, &tally.usage);
+}

@@ -1,0 +1,311 @@
+//! One share as a state machine: deltas, exchange records and the time go in, and transactions come out.
+//!
+//! Whatever changes its state also goes into the next [`Commit`]. If that commit fails, the share must be dropped and
+//! restored from the checkpoint.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::coordinator::Coordinator;
+use super::exchange::{Inbox, Message, Progress};
+use super::view::{AlertView, Lookout, View, WindowView};
+use super::{
+    Buckets, Counts, Delta, Halt, Index, Inputs, LaneId, Ledger, Offset, Offsets, Output, Parcel, Part, Partition,
+    Quotas, Reject, Request, Rules, ShareId, Size, Span, Survey, encode,
+};
+use crate::record::Millis;
+
+/// A share's stored state, apart from its buckets and its ledger's index.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    pub id: ShareId,
+    pub inputs: Inputs,
+    pub counts: Counts,
+    /// For every input partition, the offset below which this share's buckets have their sums from it.
+    pub covered: Offsets,
+    pub inbox: Inbox,
+    pub paused: BTreeSet<Partition>,
+    pub coordinator: Option<Coordinator>,
+}
+
+/// All that a checkpoint holds of a share.
+pub struct Stored {
+    pub state: State,
+    pub index: Index,
+    pub buckets: Arc<Buckets>,
+}
+
+impl Stored {
+    pub fn new(id: ShareId) -> Self {
+        let (inputs, counts, covered, inbox, paused) = Default::default();
+        let coordinator = (id.number == 0).then(Coordinator::default);
+        let state = State { id, inputs, counts, covered, inbox, paused, coordinator };
+        Self { state, index: Index::default(), buckets: Arc::default() }
+    }
+}
+
+/// What one transaction publishes.
+#[derive(Debug, Default)]
+pub struct Commit {
+    /// Rows and journal entries, in order.
+    pub outputs: Vec<Output>,
+    pub rejects: Vec<Reject>,
+    /// For other shares, by number.
+    pub letters: BTreeMap<u16, Vec<u8>>,
+    pub counts: Counts,
+}
+
+pub struct Share {
+    pub state: State,
+    pub ledger: Ledger,
+    /// About how many rows a commit publishes of closed windows, when it has little else to do.
+    pub rows_per_commit: u64,
+    rules: Arc<Rules>,
+    commit: Commit,
+    progress: Progress,
+    /// Whether the last progress named windows, and whether it said that the ledger was full.
+    reported: Option<(bool, bool)>,
+    has_changed: bool,
+    /// Sums applied since the last commit.
+    applied: u64,
+    size: Size,
+    /// While this is a first start that has rejected every record: why it rejected the first.
+    on_trial: Option<Option<String>>,
+    /// Who was over each threshold in each lane's last closed window, and when it closed.
+    closed_alerts: BTreeMap<LaneId, (Millis, Vec<AlertView>)>,
+}
+
+impl Share {
+    pub fn new(stored: Stored, id: ShareId, rules: Arc<Rules>, quotas: Option<Arc<dyn Quotas>>) -> Result<Self, Halt> {
+        let Stored { state, index, buckets } = stored;
+        if state.id != id {
+            return Err(Halt::ShareCount { stored: state.id.count, configured: id.count });
+        }
+        // Shares take up a new config one by one, and could each publish a window that both definitions have.
+        for old in index.lanes.iter().filter(|lane| id.count > 1 && !lane.retired).map(|lane| &lane.window) {
+            if rules.windows.iter().any(|new| new.name == old.name && new.shape != old.shape) {
+                return Err(Halt::Redefined { name: old.name.clone() });
+            }
+        }
+        Ok(Self {
+            on_trial: (state.counts.read() == 0).then_some(None),
+            state,
+            size: buckets.size(),
+            ledger: Ledger::new(index, buckets, rules.clone(), quotas),
+            rows_per_commit: 200_000,
+            rules,
+            commit: Commit::default(),
+            progress: Progress::default(),
+            reported: None,
+            has_changed: true,
+            applied: 0,
+            closed_alerts: BTreeMap::new(),
+        })
+    }
+
+    /// Checks the stored offsets against the topics, and returns where readers must start.
+    pub fn open(&mut self, request: &Request) -> Result<Offsets, Halt> {
+        let has_read = self.state.counts.read() + self.commit.counts.read() > 0 || !self.state.covered.is_empty();
+        let (inputs, reads) = self.state.inputs.reconcile(self.state.id, request, has_read)?;
+        self.has_changed |= inputs != self.state.inputs;
+        self.state.inputs = inputs;
+        let starts = reads.iter().map(|read| (read.partition.clone(), read.to)).collect();
+        self.progress.reads.extend(reads);
+        Ok(starts)
+    }
+
+    /// Takes a delta from one of this share's readers.
+    pub fn read(&mut self, delta: Delta, now: Millis) -> Result<(), Halt> {
+        self.state.inputs.advance(&delta.reads)?;
+        if let (Some(example @ None), Some(first)) = (&mut self.on_trial, delta.rejects.first()) {
+            *example = Some(format!("{} at offset {} in {}", first.reason, first.offset, first.partition));
+        }
+        self.commit.counts.add(&delta.counts);
+        self.commit.rejects.extend(delta.rejects);
+        let mut by_owner = BTreeMap::<u16, Vec<Parcel>>::new();
+        for parcel in delta.parcels {
+            by_owner.entry(ShareId::of_bucket(parcel.bucket, self.state.id.count)).or_default().push(parcel);
+        }
+        let upto: Offsets = delta.reads.iter().map(|read| (read.partition.clone(), read.to)).collect();
+        for (owner, parcels) in by_owner {
+            let (windows, upto) = (self.rules.windows.clone(), upto.clone());
+            self.send(owner, Message::Sums { parcels, windows, latest: delta.latest, upto }, now);
+        }
+        self.progress.reads.extend(delta.reads);
+        self.progress.times.push(delta.times);
+        Ok(())
+    }
+
+    /// Takes the next record of this share's partition of the exchange topic.
+    pub fn receive(&mut self, offset: Offset, record: &[u8], now: Millis) -> Result<(), Halt> {
+        if let Some((sender, messages)) = self.state.inbox.receive(offset, record)? {
+            self.has_changed = true;
+            messages.into_iter().for_each(|message| self.handle(sender, message, now));
+        }
+        Ok(())
+    }
+
+    /// Closes and publishes what is due, and returns the transaction unless nothing is new.
+    ///
+    /// Pass a survey only when every reader has just handed over. Without one, no window is closed.
+    pub fn commit(&mut self, survey: Option<&Survey>, now: Millis) -> Result<Option<Commit>, Halt> {
+        if self.applied > 0 {
+            self.size = self.ledger.buckets.size();
+        }
+        self.check()?;
+        self.report(now);
+        if let Some(survey) = survey {
+            self.decide(survey, now);
+        }
+        // Publishing must keep up with reading, or a replay's closed windows would pile up.
+        self.has_changed |= self.ledger.is_publishing();
+        let parts = self.ledger.publish(self.rows_per_commit.max(std::mem::take(&mut self.applied)));
+        for parts in parts.chunk_by(|a, b| a.0 == b.0) {
+            self.send_parts(parts[0].0, parts.iter().map(|(_, part)| part.clone()).collect(), now);
+        }
+        self.ledger.refresh(now);
+
+        let outputs = std::mem::take(&mut self.ledger.outputs);
+        if !std::mem::take(&mut self.has_changed) && outputs.iter().all(|output| output.journal.bytes().is_empty()) {
+            return Ok(None);
+        }
+        let mut commit = Commit { outputs, ..std::mem::take(&mut self.commit) };
+        for output in &commit.outputs {
+            commit.counts.add(&output.counts);
+            self.ledger.index.saturated |= output.saturated;
+        }
+        self.state.counts.add(&commit.counts);
+        self.size = self.ledger.buckets.size();
+        Ok(Some(commit))
+    }
+
+    fn check(&mut self) -> Result<(), Halt> {
+        let (entries, limit) = (self.size.entries(), self.rules.limits.entries);
+        if entries > limit {
+            return Err(Halt::TooLarge { entries, limit });
+        }
+        let count = self.state.counts.rejected() + self.commit.counts.rejected();
+        self.on_trial.take_if(|_| self.commit.counts.counted + self.commit.counts.skipped() > 0);
+        match &self.on_trial {
+            Some(Some(example)) if count >= 100 => Err(Halt::WrongLayout { count, example: example.clone() }),
+            _ => Ok(()),
+        }
+    }
+
+    fn report(&mut self, now: Millis) {
+        let touched: Vec<_> = std::mem::take(&mut self.ledger.touched).into_iter().collect();
+        // Share 0 goes by the last report, so one that named windows needs another to end that.
+        let (reported, is_full) = (self.reported.replace((!touched.is_empty(), self.is_full())), self.is_full());
+        if touched.is_empty() && self.progress.reads.is_empty() && reported == Some((false, is_full)) {
+            return;
+        }
+        let lanes = &self.ledger.index.lanes;
+        let by_lane =
+            |of: &[(LaneId, Span)]| (lanes[of[0].0].window.clone(), of.iter().map(|(_, span)| *span).collect());
+        let touched = touched.chunk_by(|a, b| a.0 == b.0).map(by_lane).collect();
+        let progress = Progress { touched, is_full, ..std::mem::take(&mut self.progress) };
+        self.send(0, Message::Progress(progress), now);
+    }
+
+    fn decide(&mut self, survey: &Survey, now: Millis) {
+        let (Some(coordinator), shares) = (&mut self.state.coordinator, self.state.id.count) else { return };
+        let decision = coordinator.decide(survey, &self.ledger.index.lanes, shares, &self.rules.timing, now);
+        for share in 0..shares {
+            for (&lane, spans) in &decision.close {
+                let window = self.ledger.index.lanes[lane].window.clone();
+                self.send(share, Message::Close { window, spans: spans.clone() }, now);
+            }
+            if let Some(partitions) = &decision.pause {
+                self.send(share, Message::Pause(partitions.clone()), now);
+            }
+        }
+    }
+
+    fn send_parts(&mut self, lane: LaneId, parts: Vec<Part>, now: Millis) {
+        if !parts.is_empty() {
+            self.send(0, Message::Parts { window: self.ledger.index.lanes[lane].window.clone(), parts }, now);
+        }
+    }
+
+    /// A message to this share itself stays in the process, and takes effect at once.
+    fn send(&mut self, to: u16, message: Message, now: Millis) {
+        if to == self.state.id.number {
+            self.handle(to, message, now);
+        } else {
+            self.has_changed = true;
+            encode(&message, self.commit.letters.entry(to).or_default());
+        }
+    }
+
+    fn handle(&mut self, sender: u16, message: Message, now: Millis) {
+        self.has_changed |= !matches!(&message, Message::Progress(progress) if progress.reads.is_empty() && progress.touched.is_empty());
+        match (message, &mut self.state.coordinator) {
+            (Message::Sums { parcels, windows, latest, upto }, _) => {
+                self.applied +=
+                    parcels.iter().flat_map(|parcel| &parcel.runs).map(|run| run.sums.len() as u64).sum::<u64>();
+                self.state.covered.extend(upto);
+                self.ledger.apply(parcels, &windows, latest);
+            }
+            (Message::Close { window, spans }, _) => {
+                let lane = self.ledger.index.lane(&window);
+                self.closed_alerts.insert(lane, (now, self.ledger.alerts(lane, spans.last().copied())));
+                let parts = spans.into_iter().filter_map(|span| self.ledger.close(lane, span)).collect();
+                self.send_parts(lane, parts, now);
+            }
+            (Message::Pause(partitions), _) => self.state.paused = partitions,
+            (Message::Progress(progress), Some(coordinator)) => {
+                coordinator.progress(sender, progress, &mut self.ledger.index, &self.rules.timing, now);
+            }
+            (Message::Parts { window, parts }, Some(coordinator)) => {
+                let (id, mut output) = (self.ledger.index.lane(&window), Output::default());
+                parts
+                    .into_iter()
+                    .for_each(|part| coordinator.part(id, &self.ledger.index.lanes[id], part, &mut output.rows));
+                self.ledger.outputs.push(output);
+            }
+            (Message::Progress(_) | Message::Parts { .. }, None) => unreachable!("only share 0 is sent these"),
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.size.windowed > self.rules.limits.replay_entries
+    }
+
+    /// Whether readers should wait while closed windows are published.
+    pub fn is_congested(&self) -> bool {
+        self.is_full() && self.ledger.has_backlog()
+    }
+
+    /// Roughly the bytes that the next transaction has gathered so far.
+    pub fn pending_bytes(&self) -> usize {
+        let outputs = self.ledger.outputs.iter().map(|output| output.journal.bytes().len() + output.rows.len() * 256);
+        let rejects = self.commit.rejects.iter().map(|reject| 512 + reject.value.as_ref().map_or(0, Vec::len));
+        outputs.chain(rejects).chain(self.commit.letters.values().map(Vec::len)).sum()
+    }
+
+    pub fn view(&self, now: Millis) -> (View, Lookout) {
+        let coordinator = self.state.coordinator.as_ref();
+        let mut view = View {
+            subscribers: self.size.subscribers,
+            entries: self.size.entries(),
+            saturated: self.ledger.index.saturated,
+            lifetime: self.state.counts.clone(),
+            time: coordinator.and_then(|coordinator| coordinator.view.clone()),
+            ..View::default()
+        };
+        for window in &self.rules.windows {
+            let mut lanes = self.ledger.index.lanes.iter().enumerate();
+            let Some((id, lane)) = lanes.find(|(_, lane)| lane.window.is_same(window)) else { continue };
+            let open = self.ledger.live(id).cloned();
+            view.alerts.extend(self.ledger.alerts(id, open.as_ref().map(|(span, _)| *span)));
+            let recent = self.closed_alerts.get(&id).filter(|(closed, _)| now - closed < 120_000);
+            view.closed_alerts
+                .extend(recent.map_or_else(|| self.ledger.alerts(id, None), |(_, alerts)| alerts.clone()));
+            let closed = coordinator.and_then(|coordinator| coordinator.last_closed(id, lane));
+            view.windows.push(WindowView { window: window.clone(), open, closed, open_windows: lane.open().count() });
+        }
+        (view, self.ledger.lookout())
+    }
+}

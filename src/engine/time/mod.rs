@@ -1,0 +1,109 @@
+//! Event time over all partitions: the watermark, how long windows wait, and who must pause in a replay.
+//!
+//! Nothing here affects a sum. It decides only whether a record ends up in a `usage` row or in a `correction`.
+
+mod clock;
+mod grace;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use self::clock::Clock;
+pub use self::clock::WINDOW_OF_TIMES;
+use self::grace::Grace;
+pub use self::grace::{Sampler, TimeSample};
+use super::view::{ClockView, TimeView};
+use super::{Offsets, Partition, Read, Span, Timing};
+use crate::record::Millis;
+
+/// What the service knows of the input at the moment of a commit.
+#[derive(Clone, Copy, Debug)]
+pub struct Survey<'a> {
+    /// The end of every input partition, looked up after the readers handed over.
+    pub ends: &'a Offsets,
+    /// How long a record may take to be reported as read, when its reader keeps up.
+    pub lookback: Millis,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    #[default]
+    NotYet,
+    /// All that this run will read has been counted.
+    AllRead,
+    /// The same, and every open window is to be published.
+    CloseWindows,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Timekeeper {
+    clocks: BTreeMap<Partition, Clock>,
+    grace: Grace,
+    /// Stretches of event time from which records are known to be missing.
+    pub gaps: Vec<Span>,
+}
+
+impl Timekeeper {
+    pub fn note(&mut self, reads: &[Read], times: &[TimeSample], timing: &Timing, now: Millis) {
+        for read in reads {
+            let gap = self.clocks.entry(read.partition.clone()).or_insert_with(|| Clock::new(now)).note(read, now);
+            self.add_gap(gap);
+        }
+        times.iter().for_each(|sample| self.grace.observe(sample, timing));
+    }
+
+    fn add_gap(&mut self, gap: Option<Span>) {
+        let Some(gap) = gap else { return };
+        let union = |a: Span, b: Span| Span { start: a.start.min(b.start), end: a.end.max(b.end) };
+        let merged = self.gaps.extract_if(.., |other| other.overlaps(&gap)).fold(gap, union);
+        self.gaps.push(merged);
+    }
+
+    /// The watermark is the lowest clock that counts or, when none does, the highest of all.
+    pub fn survey(&mut self, survey: &Survey, timing: &Timing, now: Millis) -> TimeView {
+        let mut partitions = Vec::new();
+        for (partition, &end) in survey.ends {
+            let clock = self.clocks.entry(partition.clone()).or_insert_with(|| Clock::new(now));
+            let gap = clock.survey(end, now, survey.lookback);
+            let (time, at_end) = (clock.time(now), clock.at_end);
+            let is_idle = clock.is_quiet(now, timing.idle) || (time.is_none() && survey.ending != Ending::NotYet);
+            partitions.push(ClockView {
+                partition: partition.clone(),
+                clock: time,
+                counts: !(at_end && is_idle),
+                at_end,
+            });
+            self.add_gap(gap);
+        }
+        let is_live = |view: &ClockView| view.clock.is_some_and(|clock| now - clock <= timing.max_grace);
+        if partitions.iter().any(is_live) {
+            partitions.iter_mut().filter(|view| view.at_end && !is_live(view)).for_each(|view| view.counts = false);
+        }
+        let lowest = partitions.iter().filter(|view| view.counts).min_by_key(|view| view.clock);
+        let watermark = lowest.map_or(highest(&partitions), |view| view.clock);
+        let held_by = lowest.map(|view| view.partition.clone());
+        if let Some(watermark) = watermark {
+            self.grace.advance(watermark, now, timing);
+        }
+        TimeView { watermark, held_by, grace: self.grace.wait(timing), partitions }
+    }
+}
+
+fn highest(partitions: &[ClockView]) -> Option<Millis> {
+    partitions.iter().filter_map(|view| view.clock).max()
+}
+
+impl TimeView {
+    pub(super) fn highest_clock(&self) -> Option<Millis> {
+        highest(&self.partitions)
+    }
+
+    /// The partitions with unread records that are ahead of the slowest such partition.
+    pub(super) fn ahead(&self) -> BTreeSet<Partition> {
+        let unread = self.partitions.iter().filter(|view| !view.at_end);
+        let limit = unread.clone().map(|view| view.clock).min().flatten().map(|slowest| slowest + self.grace);
+        unread.filter(|view| view.clock > limit).map(|view| view.partition.clone()).collect()
+    }
+}
