@@ -1,8 +1,10 @@
 //! Exact per-subscriber traffic sums, top lists and alerts from Kafka. `docs/design.md` has a map of the code.
 
+pub mod checkpoint;
 pub mod cli;
 pub mod config;
 pub mod engine;
 pub mod record;
 pub mod report;
+pub mod service;
 pub mod traffic;

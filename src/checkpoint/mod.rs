@@ -1,0 +1,27 @@
+//! A share's state as a log of commits, and back. Knows no Kafka: records go out and come in as bytes.
+//!
+//! A commit is the journal of changes since the last one, then whole images of a few buckets, then the manifest.
+//! Images roll through the buckets, so the log before the oldest newest image can be deleted, and a restore takes
+//! as long as the state is large, however old it is. `docs/formats.md` has the bytes.
+
+mod record;
+mod restore;
+mod write;
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::restore::{Damage, Restored, Restorer};
+pub use self::write::Writer;
+use crate::engine::{Index, State};
+use crate::record::Millis;
+
+/// All of a share's state that is outside its buckets.
+#[derive(Serialize, Deserialize)]
+struct Manifest<'a> {
+    written: Millis,
+    state: Cow<'a, State>,
+    index: Cow<'a, Index>,
+    rolling: write::Rolling,
+}

@@ -1,0 +1,112 @@
+//! Turns commits into state records, adds images at the right pace, and says how much of the log can go.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::Manifest;
+use super::record::{Header, Kind};
+use crate::engine::{BUCKETS, BucketId, Buckets, Index, Journal, Offset, Output, ShareId, State, encode};
+use crate::record::Millis;
+
+/// Where the images stand.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rolling {
+    /// Images written so far. They go round the share's buckets in order.
+    pub images: u64,
+    /// Bytes of images that are owed, or when negative, were written ahead.
+    credit: i64,
+}
+
+/// A place where the log can be cut: every commit from `offset` on is whole, and `images` came before it.
+#[derive(Clone, Copy, Debug)]
+pub struct Boundary {
+    pub offset: Offset,
+    pub images: u64,
+}
+
+#[derive(Debug)]
+pub struct Writer {
+    /// The least that an image counts for, so that a small state is not rewritten with every commit.
+    pub least_image_bytes: i64,
+    pub(super) sequence: u64,
+    pub(super) rolling: Rolling,
+    pub(super) boundaries: VecDeque<Boundary>,
+    own: Vec<BucketId>,
+}
+
+impl Writer {
+    /// Journal bytes for each byte of images. Higher writes less, and makes a restore read more.
+    const JOURNAL_PER_IMAGE: i64 = 2;
+
+    /// For an empty log.
+    pub fn new(share: ShareId) -> Self {
+        let own: Vec<_> = share.buckets().collect();
+        let least_image_bytes = (1024 * BUCKETS / own.len()) as i64;
+        Self { least_image_bytes, sequence: 0, rolling: Rolling::default(), boundaries: VecDeque::new(), own }
+    }
+
+    /// The records of the next commit, each with a body of at most `size` bytes.
+    pub fn records(
+        &mut self,
+        outputs: &[Output],
+        (state, index, buckets): (&State, &Index, &Buckets),
+        size: usize,
+        now: Millis,
+    ) -> Vec<Vec<u8>> {
+        let journals = outputs.iter().map(|output| output.journal.bytes());
+        self.owe(journals.clone().map(<[u8]>::len).sum());
+        let images = self.images(buckets);
+        let mut manifest = Vec::new();
+        let (state, index) = (Cow::Borrowed(state), Cow::Borrowed(index));
+        encode(&Manifest { written: now, state, index, rolling: self.rolling.clone() }, &mut manifest);
+        self.owe(manifest.len());
+
+        self.sequence += 1;
+        let journal = journals.chain([images.bytes()]).flat_map(|bytes| bytes.chunks(size));
+        let pieces =
+            journal.map(|piece| (Kind::Journal, piece)).chain(manifest.chunks(size).map(|p| (Kind::Manifest, p)));
+        let header = |kind, index: usize| Header { kind, sequence: self.sequence, index: index as u32 };
+        let mut records: Vec<_> =
+            pieces.enumerate().map(|(index, (kind, piece))| header(kind, index).record(piece)).collect();
+        let mut checksum = crc32fast::Hasher::new();
+        records.iter().for_each(|record| checksum.update(record));
+        records.push(header(Kind::Seal, records.len()).record(&checksum.finalize().to_le_bytes()));
+        records
+    }
+
+    fn owe(&mut self, bytes: usize) {
+        self.rolling.credit += bytes as i64 / Self::JOURNAL_PER_IMAGE;
+    }
+
+    fn images(&mut self, buckets: &Buckets) -> Journal {
+        let mut images = Journal::default();
+        for _ in 0..self.own.len() {
+            if self.rolling.credit <= 0 {
+                break;
+            }
+            let (id, before) = (self.own[self.rolling.images as usize % self.own.len()], images.bytes().len());
+            images.image(id, &buckets.read(id));
+            self.rolling.credit -= self.least_image_bytes.max((images.bytes().len() - before) as i64);
+            self.rolling.images += 1;
+        }
+        self.rolling.credit = self.rolling.credit.min(0);
+        images
+    }
+
+    /// Whether it is worth looking up the log's end after a commit, for [`Writer::trim`].
+    pub fn wants_boundary(&self) -> bool {
+        let last = self.boundaries.back().map_or(0, |boundary| boundary.images);
+        self.rolling.images >= last + self.own.len().div_ceil(8) as u64
+    }
+
+    /// Takes an offset between the commit that was just confirmed and the next. Returns the offset below which the log
+    /// can be deleted, if that has moved.
+    pub fn trim(&mut self, end: Offset) -> Option<Offset> {
+        self.boundaries.push_back(Boundary { offset: end, images: self.rolling.images });
+        let a_cycle_behind = |boundary: &Boundary| boundary.images + self.own.len() as u64 <= self.rolling.images;
+        let passed = self.boundaries.partition_point(a_cycle_behind);
+        self.boundaries.drain(..passed).next_back().map(|boundary| boundary.offset)
+    }
+}
