@@ -4,6 +4,7 @@ pub mod checkpoint;
 pub mod cli;
 pub mod config;
 pub mod engine;
+pub mod kafka;
 pub mod record;
 pub mod report;
 pub mod service;

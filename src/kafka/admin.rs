@@ -1,0 +1,260 @@
+//! Looks up and manages topics and offsets.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::config::RDKafkaLogLevel::Emerg;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::{Offset as Position, TopicPartitionList};
+
+use super::cluster::{Properties, Quiet};
+use super::describe::{Description, describe};
+use super::{Cluster, Error, drop_in_background};
+use crate::engine::{Offset, Offsets, Partition};
+use crate::record::Millis;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A place in a partition.
+#[derive(Clone, Copy, Debug)]
+pub enum Mark {
+    Oldest,
+    /// The end as a `read_committed` reader sees it: before the first open transaction.
+    End,
+    /// The first record stamped with this time or later, or else the end.
+    At(Millis),
+}
+
+pub struct Admin {
+    pub cluster: Cluster,
+    /// The first reads uncommitted, the second committed and in the group for lag tools. `None` only while dropping.
+    clients: Option<(AdminClient<Quiet>, BaseConsumer<Quiet>)>,
+}
+
+impl Admin {
+    /// Connects to nothing yet.
+    pub fn new(cluster: Cluster) -> Result<Self, Error> {
+        let admin = cluster.client(&[], &[("isolation.level", "read_uncommitted")], Emerg, Quiet::default())?;
+        let fixed =
+            [("isolation.level", "read_committed"), ("group.id", &cluster.group), ("enable.auto.commit", "false")];
+        let consumer = cluster.client(&[], &fixed, Emerg, Quiet::default())?;
+        Ok(Self { cluster, clients: Some((admin, consumer)) })
+    }
+
+    /// For commands that end: gives a broker 30 s to answer, and says that it is waiting.
+    pub fn connect(cluster: Cluster) -> Result<Self, Error> {
+        let (admin, started) = (Self::new(cluster)?, Instant::now());
+        let mut has_warned = false;
+        loop {
+            match admin.reach() {
+                Err(error) if error.is_passing() && started.elapsed() < Duration::from_secs(29) => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!("{error}. Trying for 30 s");
+                    }
+                }
+                result => return result.map(|()| admin),
+            }
+        }
+    }
+
+    fn admin(&self) -> &AdminClient<Quiet> {
+        &self.clients.as_ref().expect("set until dropped").0
+    }
+
+    pub(super) fn consumer(&self) -> &BaseConsumer<Quiet> {
+        &self.clients.as_ref().expect("set until dropped").1
+    }
+
+    /// Fails within a few seconds unless a broker answers.
+    pub fn reach(&self) -> Result<(), Error> {
+        let mut complaint = None;
+        // A broker that is slow to answer gets longer than one that refuses.
+        for patience in [Duration::from_secs(1), TIMEOUT] {
+            let answer = self.consumer().fetch_metadata(Some(&format!("{}.state", self.cluster.group)), patience);
+            complaint = self.complaint();
+            if answer.is_ok() {
+                return Ok(());
+            } else if complaint.is_some() {
+                break;
+            }
+        }
+        let brokers = self.cluster.brokers.clone();
+        Err(match complaint {
+            Some((error, why)) if matches!(error.rdkafka_error_code(), Some(Code::Authentication | Code::SSL)) => {
+                Error::Refused(format!(
+                    "cannot log in to Kafka at {brokers}: {}. Check the security properties",
+                    plain(&why)
+                ))
+            }
+            Some((_, why)) => Error::Unreachable { brokers, why: plain(&why).to_owned() },
+            None => Error::Unreachable { brokers, why: "no answer".into() },
+        })
+    }
+
+    /// Also keeps events from piling up in the consumer.
+    fn complaint(&self) -> Option<(KafkaError, String)> {
+        while self.consumer().poll(Duration::ZERO).is_some() {}
+        self.consumer().context().take_complaint()
+    }
+
+    /// `None` for a topic that does not exist.
+    pub fn describe(&self, topics: &[impl AsRef<str>]) -> Result<Vec<Option<Description>>, Error> {
+        self.complaint();
+        describe(self.admin().inner(), &topics.iter().map(AsRef::as_ref).collect::<Vec<_>>(), TIMEOUT)
+    }
+
+    /// Like [`Admin::describe`], for topics that must exist.
+    pub fn require(&self, topics: &[impl AsRef<str>]) -> Result<Vec<Description>, Error> {
+        let missing = |topic: &str| Error::MissingTopic { topic: topic.into(), brokers: self.cluster.brokers.clone() };
+        self.describe(topics)?
+            .into_iter()
+            .zip(topics)
+            .map(|(found, topic)| found.ok_or_else(|| missing(topic.as_ref())))
+            .collect()
+    }
+
+    /// With the broker's default replication, and its default partitions unless given. It may exist already.
+    pub fn create(&self, topic: &str, partitions: Option<i32>, settings: Properties) -> Result<Description, Error> {
+        let doing = || format!("create topic {topic:?}");
+        let mut new = NewTopic::new(topic, partitions.unwrap_or(-1), TopicReplication::Fixed(-1));
+        new.config = settings.to_vec();
+        let results =
+            wait(self.admin().create_topics([&new], &options())).map_err(|error| Error::new(doing(), &error))?;
+        if let Some(Err((_, code))) =
+            results.into_iter().next().filter(|r| !matches!(r, Err((_, Code::TopicAlreadyExists))))
+        {
+            return Err(Error::from_code(doing(), code));
+        }
+        // Brokers learn of it a moment after the controller has answered.
+        let started = Instant::now();
+        loop {
+            match self.describe(&[topic])?.pop().flatten() {
+                Some(description) => return Ok(description),
+                None if started.elapsed() > TIMEOUT => return Err(Error::from_code(doing(), Code::OperationTimedOut)),
+                None => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+    }
+
+    /// An existing topic's settings, with those that it has by default.
+    pub fn settings(&self, topic: &str) -> Result<BTreeMap<String, String>, Error> {
+        let doing = || format!("describe the configs of topic {topic:?}");
+        // A missing or forbidden topic gives no entries and no error, and a new one is missing on some brokers.
+        for _ in 0..20 {
+            let results = wait(self.admin().describe_configs([&ResourceSpecifier::Topic(topic)], &options()));
+            for result in results.map_err(|error| Error::new(doing(), &error))? {
+                let entries = result.map_err(|code| Error::from_code(doing(), code))?.entries;
+                if !entries.is_empty() {
+                    return Ok(entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))).collect());
+                }
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        Err(Error::from_code(doing(), Code::TopicAuthorizationFailed))
+    }
+
+    /// Tries again for a few seconds while leaders change.
+    pub fn offsets<'a>(
+        &self,
+        partitions: impl IntoIterator<Item = &'a Partition>,
+        mark: Mark,
+    ) -> Result<Offsets, Error> {
+        let partitions: Vec<_> = partitions.into_iter().collect();
+        let Some(first) = partitions.first() else { return Ok(Offsets::new()) };
+        let wanted = match mark {
+            Mark::Oldest => Position::Beginning,
+            Mark::End => Position::End,
+            Mark::At(time) => Position::Offset(time.max(0)),
+        };
+        let mut found = retrying(&format!("look up offsets in topic {:?}", first.topic), || {
+            offsets_in(&self.consumer().offsets_for_times(list(partitions.iter().map(|p| (*p, wanted))), TIMEOUT)?)
+        })?;
+        let unanswered: Vec<_> = partitions.into_iter().filter(|partition| !found.contains_key(partition)).collect();
+        match (mark, unanswered.first()) {
+            (_, None) => {}
+            (Mark::At(_), _) => found.extend(self.offsets(unanswered, Mark::End)?),
+            (_, Some(partition)) => {
+                return Err(Error::from_code(format!("look up {partition}"), Code::OffsetNotAvailable));
+            }
+        }
+        Ok(found)
+    }
+
+    /// From the oldest offset to the end of all that was written, open transactions included.
+    pub fn extent(&self, partition: &Partition) -> Result<std::ops::Range<Offset>, Error> {
+        let look_up = || self.admin().inner().fetch_watermarks(&partition.topic, partition.number, TIMEOUT);
+        retrying(&format!("look up the end of {partition}"), look_up).map(|(oldest, end)| oldest..end)
+    }
+
+    /// The offsets that the group for lag tools has for these partitions.
+    pub fn committed<'a>(&self, partitions: impl IntoIterator<Item = &'a Partition>) -> Result<Offsets, Error> {
+        let wanted = list(partitions.into_iter().map(|partition| (partition, Position::Invalid)));
+        if wanted.count() == 0 {
+            return Ok(Offsets::new());
+        }
+        let look_up = || offsets_in(&self.consumer().committed_offsets(wanted.clone(), TIMEOUT)?);
+        retrying(&format!("read the offsets of group {:?}", self.cluster.group), look_up)
+    }
+
+    pub fn delete_before(&self, partition: &Partition, offset: Offset) -> Result<(), Error> {
+        let deleted = wait(self.admin().delete_records(&list([(partition, Position::Offset(offset))]), &options()));
+        let doing = format!("delete old records from topic {:?}", partition.topic);
+        deleted.and_then(|list| offsets_in(&list)).map(drop).map_err(|error| Error::new(doing, &error))
+    }
+}
+
+impl Drop for Admin {
+    fn drop(&mut self) {
+        drop_in_background(self.clients.take());
+    }
+}
+
+fn retrying<T>(doing: &str, attempt: impl Fn() -> Result<T, KafkaError>) -> Result<T, Error> {
+    let started = Instant::now();
+    loop {
+        match attempt().map_err(|error| Error::new(doing, &error)) {
+            Err(error) if error.is_passing() && started.elapsed() < TIMEOUT => {
+                std::thread::sleep(Duration::from_millis(20))
+            }
+            result => return result,
+        }
+    }
+}
+
+pub(super) fn list<'a>(positions: impl IntoIterator<Item = (&'a Partition, Position)>) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for (partition, position) in positions {
+        list.add_partition(&partition.topic, partition.number).set_offset(position).expect("offsets are not negative");
+    }
+    list
+}
+
+fn offsets_in(list: &TopicPartitionList) -> Result<Offsets, KafkaError> {
+    let mut offsets = Offsets::new();
+    for element in list.elements() {
+        element.error()?;
+        if let Position::Offset(offset) = element.offset() {
+            offsets.insert(Partition { topic: element.topic().into(), number: element.partition() }, offset);
+        }
+    }
+    Ok(offsets)
+}
+
+fn options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(2 * TIMEOUT)).operation_timeout(Some(TIMEOUT))
+}
+
+fn wait<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread()
+        .build()
+        .expect("a runtime without drivers needs no resources")
+        .block_on(future)
+}
+
+/// librdkafka's complaint without its own name for the broker and its timings.
+fn plain(complaint: &str) -> &str {
+    let complaint = complaint.split_once(": ").map_or(complaint, |(_, rest)| rest);
+    complaint.rsplit_once(" (after ").map_or(complaint, |(start, _)| start)
+}

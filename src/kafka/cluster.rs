@@ -1,0 +1,81 @@
+//! Makes clients: flowtally's tuning first, then the user's properties, then what exactness depends on.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::KafkaError;
+use rdkafka::{ClientConfig, ClientContext};
+
+use super::Error;
+use crate::config::Config;
+
+pub(super) type Properties<'a> = &'a [(&'a str, &'a str)];
+
+/// How to connect.
+#[derive(Clone)]
+pub struct Cluster {
+    base: ClientConfig,
+    pub(super) brokers: String,
+    /// The group under which input offsets are shown to lag tools.
+    pub(super) group: String,
+}
+
+impl Cluster {
+    pub fn new(config: &Config) -> Self {
+        let mut base = ClientConfig::new();
+        base.extend(config.kafka.properties.clone());
+        base.set("bootstrap.servers", &config.kafka.brokers);
+        // Or looking up the state topic would create it, with a week's retention.
+        base.set("allow.auto.create.topics", "false");
+        Self { base, brokers: config.kafka.brokers.clone(), group: config.name.clone() }
+    }
+
+    pub(super) fn client<C: ClientContext, T: FromClientConfigAndContext<C>>(
+        &self,
+        tuning: Properties,
+        fixed: Properties,
+        log_level: RDKafkaLogLevel,
+        context: C,
+    ) -> Result<T, Error> {
+        const COMMON: Properties =
+            &[("client.id", "flowtally"), ("socket.nagle.disable", "true"), ("reconnect.backoff.max.ms", "1000")];
+        let mut config = self.base.clone();
+        for (key, value) in tuning.iter().chain(COMMON) {
+            if config.get(key).is_none() {
+                config.set(*key, *value);
+            }
+        }
+        config.extend(fixed.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+        config.set_log_level(log_level).create_with_context(context).map_err(|error| {
+            // The error's own text would show the property's value, which may be a secret.
+            let why = match error {
+                KafkaError::ClientConfig(_, why, ..) | KafkaError::ClientCreation(why) => why,
+                other => other.to_string(),
+            };
+            Error::Refused(format!("cannot set up a Kafka client: {why}. Check the Kafka properties"))
+        })
+    }
+}
+
+/// Keeps librdkafka's log to itself, apart from the last complaint about a connection.
+#[derive(Clone, Default)]
+pub(super) struct Quiet(Arc<Mutex<Option<(KafkaError, String)>>>);
+
+impl Quiet {
+    pub fn take_complaint(&self) -> Option<(KafkaError, String)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+impl ClientContext for Quiet {
+    fn log(&self, _: RDKafkaLogLevel, _: &str, _: &str) {}
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(rdkafka::error::RDKafkaErrorCode::AllBrokersDown) {
+            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((error, reason.to_owned()));
+        }
+    }
+}
+
+impl ConsumerContext for Quiet {}

@@ -1,0 +1,25 @@
+//! The Kafka clients, with librdkafka's traps kept inside. Every call has a time limit.
+
+mod admin;
+mod cluster;
+mod describe;
+mod error;
+mod fetcher;
+mod membership;
+mod outbox;
+mod scan;
+mod transaction;
+
+pub use admin::{Admin, Mark};
+pub use cluster::Cluster;
+pub use describe::Description;
+pub use error::Error;
+pub use fetcher::{Fetched, Fetcher, Waker};
+pub use membership::{Assignment, Membership};
+pub use outbox::Outbox;
+pub use transaction::Transactions;
+
+/// Closing a client can block for as long as its broker is away, so nobody waits for it.
+fn drop_in_background(client: impl Send + 'static) {
+    std::thread::spawn(move || drop(client));
+}

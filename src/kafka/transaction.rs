@@ -1,0 +1,75 @@
+//! The producer of one share. After any error it must be dropped, and the share restored.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use rdkafka::Offset as Position;
+use rdkafka::consumer::Consumer;
+use rdkafka::producer::Producer;
+
+use super::admin::list;
+use super::{Admin, Cluster, Error, Outbox};
+use crate::engine::Offsets;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Transactions {
+    outbox: Outbox,
+    id: String,
+}
+
+impl Transactions {
+    /// Fences whoever had this id before, and ends their open transaction. Only a share's owner may call it.
+    ///
+    /// No batch of messages will be larger than `largest_batch` bytes, unless one message is.
+    pub fn take_over(cluster: &Cluster, id: &str, largest_batch: usize) -> Result<Self, Error> {
+        let batch = largest_batch.min(512 << 10).to_string();
+        let outbox = Outbox::with(
+            cluster,
+            &[("transaction.timeout.ms", "30000"), ("batch.size", &batch)],
+            &[("transactional.id", id), ("log.connection.close", "true")],
+        )?;
+        let doing = format!("write as transactional id {id:?}");
+        outbox.producer().init_transactions(TIMEOUT).map_err(|error| Error::new(doing, &error))?;
+        Ok(Self { outbox, id: id.to_owned() })
+    }
+
+    /// Commits all that `write` sends, with these input offsets for lag tools. An error may mean either outcome.
+    pub fn commit(
+        &mut self,
+        admin: &Admin,
+        offsets: &Offsets,
+        write: impl FnOnce(&mut Outbox) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let failed = |error| Error::new(format!("commit as transactional id {:?}", self.id), &error);
+        self.outbox.producer().begin_transaction().map_err(failed)?;
+        write(&mut self.outbox)?;
+        self.outbox.flush()?;
+        let producer = self.outbox.producer();
+        if let Some(group) = admin.consumer().group_metadata().filter(|_| !offsets.is_empty()) {
+            let offsets = list(offsets.iter().map(|(partition, &offset)| (partition, Position::Offset(offset))));
+            let doing = format!("commit offsets for group {:?}", admin.cluster.group);
+            producer
+                .send_offsets_to_transaction(&offsets, &group, TIMEOUT)
+                .map_err(|error| Error::new(doing, &error))?;
+        }
+        producer.commit_transaction(TIMEOUT).map_err(failed)?;
+        // librdkafka resends a commit request by itself. The first copy could still arrive and end our next
+        // transaction halfway, unless a new producer has raised the epoch.
+        if self.was_disturbed()? {
+            return Err(Error::Failed {
+                doing: "trust the last commit".into(),
+                why: "a connection to Kafka broke".into(),
+            });
+        }
+        Ok(())
+    }
+
+    fn was_disturbed(&self) -> Result<bool, Error> {
+        // With no message under way, this counts events. Each poll serves one.
+        while self.outbox.producer().in_flight_count() > 0 {
+            self.outbox.poll(Duration::ZERO)?;
+        }
+        Ok(self.outbox.producer().context().disturbed.load(Ordering::Relaxed))
+    }
+}
