@@ -3,6 +3,7 @@
 pub mod args;
 mod completions;
 mod log;
+mod run;
 
 use std::process::ExitCode;
 
@@ -17,7 +18,9 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one for the whole process")]
 enum Command {
+    Run(run::Args),
     Completions(completions::Args),
 }
 
@@ -31,6 +34,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
     let cli = Cli::parse();
     log::init();
     match cli.command {
+        Command::Run(args) => run::run(args),
         Command::Completions(args) => completions::run(args),
     }
 }

@@ -1,5 +1,203 @@
-//! The running service: readers, the committer, and the recovery that ties them to Kafka.
+//! The running service: readers, the committer, and the one recovery path that ties them to Kafka.
+//!
+//! Start-up and every failed or doubtful commit are alike: drop producers, readers and ledgers; confirm with the
+//! group that the shares are still ours; fence; restore; commit once; read on.
 
+mod exchange;
+mod holding;
+mod reader;
+mod rejects;
+mod restore;
+mod session;
 mod status;
+mod stop;
+mod topics;
 
-pub use status::{Board, Lookup, Phase, Status};
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use crossbeam_channel::select;
+use tracing::{info, warn};
+
+use self::holding::Holding;
+pub use self::restore::{restore, state_partition};
+use self::session::{Outcome, Session};
+pub use self::status::{Board, Lookup, Phase, Status};
+pub use self::stop::Stop;
+use self::stop::Stopped;
+pub use self::topics::Topics;
+use crate::config::Config;
+use crate::engine::{Offsets, Rules};
+use crate::kafka::{self, Admin, Cluster, Membership};
+use crate::record::Millis;
+
+/// How long a run that is meant to end waits for a broker or for its shares.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Read to the end offsets seen at the start, and end.
+    pub until_end: bool,
+    /// With `until_end`, publish every open window first.
+    pub close_windows: bool,
+    /// Topics in which to go on past missing records, once.
+    pub accept_gaps: Vec<String>,
+    /// Reader threads; by default one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// The broker is librdkafka's mock, which has no admin calls. The topics must exist.
+    pub embedded: bool,
+}
+
+/// Runs until it is stopped, has reached the end, or cannot go on without a person.
+pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> anyhow::Result<()> {
+    board.update(|status| (status.shares, status.time) = (config.shares, now()));
+    let admin = Admin::new(Cluster::new(config))?;
+    let rules = Arc::new(config.rules.clone());
+    let mut service = Service { config, rules, options, board, stop, admin, membership: None, last_offsets: None };
+    let mut trouble: Option<Trouble> = None;
+    loop {
+        let before = board.status();
+        let error = match service.work(trouble.is_some()) {
+            Err(error) if error.is::<Stopped>() => return Ok(()),
+            Err(error) if error.downcast_ref().is_some_and(kafka::Error::is_passing) => error,
+            result => return result,
+        };
+        let has_worked = board.status().up_to_date != before.up_to_date;
+        let trouble = trouble.insert(trouble.clone().filter(|_| !has_worked).unwrap_or_else(Trouble::new));
+        if service.options.until_end && trouble.since.elapsed() > PATIENCE - Duration::from_secs(2) {
+            return Err(error.context("gave up after 30 s"));
+        }
+        trouble.tell(&error);
+        service.enter(Phase::Waiting(error.to_string()));
+        board.update(|status| status.recoveries += u64::from(has_worked));
+        if stop.wait(Duration::from_millis(if has_worked { 0 } else { 250 })) {
+            return Ok(());
+        }
+    }
+}
+
+/// A stretch of failures, which is told once and not with every try.
+#[derive(Clone)]
+struct Trouble {
+    since: Instant,
+    told: Option<(Instant, bool)>,
+}
+
+impl Trouble {
+    fn new() -> Self {
+        Self { since: Instant::now(), told: None }
+    }
+
+    fn tell(&mut self, error: &anyhow::Error) {
+        let is_unreachable = matches!(error.downcast_ref(), Some(kafka::Error::Unreachable { .. }));
+        if self.told.is_none_or(|(when, was)| when.elapsed() > Duration::from_secs(60) || (is_unreachable && !was)) {
+            warn!("{error}. {}", if is_unreachable { "Waiting for it" } else { "Going on from the last checkpoint" });
+            self.told = Some((Instant::now(), is_unreachable));
+        }
+    }
+}
+
+/// What outlives a recovery.
+struct Service<'a> {
+    config: &'a Config,
+    rules: Arc<Rules>,
+    options: Options,
+    board: &'a Board,
+    stop: &'a Stop,
+    admin: Admin,
+    membership: Option<Arc<Membership>>,
+    /// Where `--until-end` stops.
+    last_offsets: Option<Offsets>,
+}
+
+impl Service<'_> {
+    /// Everything made in here is dropped when it fails.
+    fn work(&mut self, is_recovery: bool) -> anyhow::Result<()> {
+        self.admin.reach()?;
+        let inputs = self.admin.require(&self.config.input.topics)?;
+        if self.options.until_end && self.last_offsets.is_none() {
+            let partitions: Vec<_> = inputs.iter().flat_map(kafka::Description::partitions).collect();
+            self.last_offsets = Some(self.admin.offsets(&partitions, kafka::Mark::End)?);
+        }
+        let topics = if self.options.embedded { Topics::default() } else { Topics::prepare(&self.admin, self.config)? };
+        let membership = self.join(is_recovery)?;
+        let mut held = BTreeMap::<u16, Holding>::new();
+        let mut idle_since = Instant::now();
+        loop {
+            _ = membership.changed.try_recv();
+            let assignment = membership.assignment()?;
+            let assigned = assignment.clone().unwrap_or_default();
+            held.retain(|share, holding| assigned.get(share) == Some(&holding.term));
+            let needed = if self.options.until_end { usize::from(self.config.shares) } else { 1 };
+            if assigned.len() < needed {
+                held.clear();
+                self.stand_by(&membership, assignment.is_some(), idle_since)?;
+                continue;
+            }
+            if let Some((&share, &term)) = assigned.iter().find(|(share, _)| !held.contains_key(share)) {
+                self.enter(Phase::Restoring);
+                held.insert(share, Holding::take(self, &topics, share, term)?);
+                continue;
+            }
+            if Session::start(self, &topics, &mut held)?.run(&membership)? == Outcome::Finished {
+                return Ok(());
+            }
+            idle_since = Instant::now();
+        }
+    }
+
+    fn join(&mut self, is_recovery: bool) -> Result<Arc<Membership>, kafka::Error> {
+        let membership = match &self.membership {
+            Some(membership) => membership.clone(),
+            None => Arc::new(Membership::join(
+                &self.admin.cluster,
+                &self.config.shares_group(),
+                &self.config.state_topic(),
+            )?),
+        };
+        self.membership = Some(membership.clone());
+        // An instance that was frozen may not know yet that it was replaced, and must not fence its successor.
+        if let Some((&share, _)) =
+            membership.assignment()?.unwrap_or_default().first_key_value().filter(|_| is_recovery)
+        {
+            let partition = state_partition(self.config, share);
+            membership.confirm(&partition, self.admin.extent(&partition)?.end)?;
+        }
+        Ok(membership)
+    }
+
+    fn stand_by(&self, membership: &Membership, has_joined: bool, since: Instant) -> anyhow::Result<()> {
+        if self.options.until_end && since.elapsed() > PATIENCE {
+            bail!(
+                "`--until-end` needs every share, and after 30 s another instance of {:?} still holds some. Stop that one \
+                 first, or leave out `--until-end`",
+                self.config.name
+            );
+        }
+        if has_joined && self.board.status().phase != Phase::Standby {
+            info!("standing by: other instances hold the work, and this one takes over when one of them stops");
+        }
+        self.enter(if has_joined { Phase::Standby } else { Phase::Starting });
+        select! {
+            recv(self.stop.signal()) -> _ => Err(Stopped.into()),
+            recv(membership.changed) -> _ => Ok(()),
+            default(Duration::from_secs(2)) => Ok(self.admin.reach()?),
+        }
+    }
+
+    /// Any phase in which there are no figures to show.
+    fn enter(&self, phase: Phase) {
+        self.board.update(|status| {
+            status.lag.retain(|_, _| phase != Phase::Standby);
+            (status.phase, status.time, status.view) = (phase, now(), None);
+            (status.held, status.lookouts) = Default::default();
+        });
+    }
+}
+
+pub fn now() -> Millis {
+    jiff::Timestamp::now().as_millisecond()
+}

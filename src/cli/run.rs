@@ -1,0 +1,80 @@
+//! `flowtally run`: the service.
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use tracing::info;
+
+use super::WrongCall;
+use super::args::Serving;
+use crate::service::{self, Board, Options, Stop};
+
+/// Sum records from Kafka, and publish windows, top lists and alerts
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  flowtally run -b localhost:9092 -t traffic
+  flowtally run -c flowtally.toml --until-end --close-windows")]
+pub struct Args {
+    #[command(flatten)]
+    serving: Serving,
+    /// Read to the end offsets seen at the start, commit and exit
+    #[arg(long)]
+    until_end: bool,
+    /// Before exiting, publish every open window; later records for them become corrections
+    #[arg(long, requires = "until_end")]
+    close_windows: bool,
+    /// Go on, once, past expired offsets or a re-created topic, from the oldest record
+    #[arg(long, value_name = "TOPIC")]
+    accept_gap: Vec<String>,
+    /// Threads that read and parse [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Args { serving, until_end, close_windows, accept_gap, threads } = args;
+    let config = serving.load()?;
+    if let Some(topic) = accept_gap.iter().find(|topic| !config.input.topics.contains(topic)) {
+        let inputs = &config.input.topics;
+        return Err(WrongCall(format!("`--accept-gap {topic}` names no input topic; those are {inputs:?}")).into());
+    }
+    rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global()?;
+    let (board, stop, started) = (Board::default(), Stop::on_signals()?, Instant::now());
+    let options = Options { until_end, close_windows, accept_gaps: accept_gap, threads, embedded: false };
+    let done = Stop::default();
+    std::thread::scope(|scope| {
+        if until_end {
+            scope.spawn(|| show_progress(&board, &done));
+        }
+        let result = service::run(&config, options, &board, &stop);
+        done.request();
+        result
+    })?;
+    let counts = &board.status().committed;
+    let (read, counted, rejected, skipped) = (counts.read(), counts.counted, counts.rejected(), counts.skipped());
+    let seconds = started.elapsed().as_secs_f64();
+    info!("read {read} records in {seconds:.1} s: {counted} counted, {rejected} rejected, {skipped} skipped");
+    if rejected > 0 {
+        info!("the rejected records are on topic {:?}, each with its reason", config.output.rejects);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Shows nothing unless standard error is a terminal.
+fn show_progress(board: &Board, done: &Stop) {
+    let style =
+        ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}  {eta} left").expect("the template is valid");
+    let bar = ProgressBar::no_length().with_style(style);
+    while !done.wait(Duration::from_millis(200)) {
+        let status = board.status();
+        let lag: u64 = status.lag.values().sum();
+        if lag > 0 {
+            bar.set_length(bar.length().unwrap_or(0).max(lag));
+            bar.set_message(format!("{} records", HumanCount(status.committed.read())));
+            bar.set_position(bar.length().unwrap_or(0) - lag);
+        }
+    }
+    bar.finish_and_clear();
+}

@@ -1,0 +1,119 @@
+//! A share that this instance holds: fenced, restored, and committed one transaction at a time.
+
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use tracing::{info, warn};
+
+use super::{Service, Topics, now, rejects, restore, state_partition};
+use crate::checkpoint::Writer;
+use crate::engine::{Commit, Offset, Offsets, Partition, Share, ShareId, Stored, exchange};
+use crate::kafka::{Description, Error, Transactions};
+
+pub struct Holding {
+    pub share: Share,
+    /// Which of the group's assignments it came with.
+    pub term: u64,
+    writer: Writer,
+    transactions: Transactions,
+    log: Partition,
+    /// The input offsets that lag tools have been given.
+    shown: Offsets,
+    /// When the exchange partition was last trimmed, and to where.
+    trimmed: (Instant, Offset),
+    may_delete: bool,
+}
+
+impl Holding {
+    pub fn take(service: &Service, topics: &Topics, number: u16, term: u64) -> anyhow::Result<Self> {
+        let Service { config, admin, .. } = service;
+        let (started, id, log) =
+            (Instant::now(), ShareId { number, count: config.shares }, state_partition(config, number));
+        // Fencing comes first: only then is the log's end final.
+        let transactions =
+            Transactions::take_over(&admin.cluster, &config.transactional_id(number), topics.largest_batch)?;
+        let restored = restore(admin, &log, admin.extent(&log)?, || Ok(service.stop.check()?))?;
+        let (stored, writer) = match restored {
+            Some(restored) => {
+                let subscribers = restored.stored.buckets.size().subscribers;
+                info!("restored share {number} with {subscribers} subscribers in {:.1?}", started.elapsed());
+                (restored.stored, restored.writer)
+            }
+            None => {
+                refuse_second_first_start(service, id)?;
+                (Stored::new(id), Writer::new(id))
+            }
+        };
+        let share = Share::new(stored, id, service.rules.clone(), None)?;
+        let (shown, trimmed, may_delete) = (Offsets::new(), (started, 0), !service.options.embedded);
+        Ok(Self { share, term, writer, transactions, log, shown, trimmed, may_delete })
+    }
+
+    pub fn commit(&mut self, service: &Service, topics: &Topics, commit: &Commit) -> Result<(), Error> {
+        let Service { config, admin, .. } = service;
+        let (state, ledger) = (&self.share.state, &self.share.ledger);
+        let positions = state.inputs.positions.iter().map(|(partition, position)| (partition.clone(), position.next));
+        let is_input = |partition: &Partition| config.input.topics.iter().any(|topic| **topic == *partition.topic);
+        let moved: Offsets = positions.filter(|(at, next)| is_input(at) && self.shown.get(at) != Some(next)).collect();
+        self.transactions.commit(admin, &moved, |outbox| {
+            for output in &commit.outputs {
+                outbox.send(&config.output.topic, None, output.rows.iter().map(|(key, row)| (Some(key), row)))?;
+            }
+            for reject in &commit.rejects {
+                rejects::send(outbox, &config.output.rejects, topics.largest_reject, reject)?;
+            }
+            for (&to, letter) in &commit.letters {
+                let records: Vec<_> = exchange::records(state.id.number, letter, topics.piece()).collect();
+                outbox.send(
+                    &config.exchange_topic(),
+                    Some(to.into()),
+                    records.iter().map(|record| (None, &record[..])),
+                )?;
+            }
+            let records =
+                self.writer.records(&commit.outputs, (state, &ledger.index, &ledger.buckets), topics.piece(), now());
+            outbox.send(&self.log.topic, Some(self.log.number), records.iter().map(|record| (None, &record[..])))
+        })?;
+        self.shown.extend(moved);
+        Ok(())
+    }
+
+    /// Deletes what confirmed commits have made needless. A failure costs only space and restore time.
+    pub fn trim(&mut self, service: &Service) {
+        if self.may_delete
+            && let Err(error) = self.try_trim(service)
+        {
+            warn!("{error}. Counting is not affected, but the topic grows and restores take longer");
+            self.may_delete = error.is_passing();
+        }
+    }
+
+    fn try_trim(&mut self, Service { config, admin, .. }: &Service) -> Result<(), Error> {
+        if self.writer.wants_boundary()
+            && let Some(offset) = self.writer.trim(admin.extent(&self.log)?.end)
+        {
+            admin.delete_before(&self.log, offset)?;
+        }
+        let next = self.share.state.inbox.next;
+        if next > self.trimmed.1 && self.trimmed.0.elapsed() > Duration::from_secs(5) {
+            self.trimmed = (Instant::now(), next);
+            admin.delete_before(&Partition { topic: config.exchange_topic().into(), ..self.log }, next)?;
+        }
+        Ok(())
+    }
+}
+
+/// Offsets are committed only together with a manifest, so offsets without one mean that the checkpoint was lost.
+fn refuse_second_first_start(Service { config, admin, .. }: &Service, id: ShareId) -> anyhow::Result<()> {
+    let inputs = admin.require(&config.input.topics)?;
+    let own: Vec<_> = inputs.iter().flat_map(Description::partitions).filter(|partition| id.reads(partition)).collect();
+    ensure!(
+        admin.committed(&own)?.is_empty(),
+        "topic {:?} holds no checkpoint, but group {:?} has offsets for the input: starting would publish everything \
+         again. Import a backup under a new `name`, or, to count afresh, choose a new `name` or delete that group and \
+         the output topic",
+        config.state_topic(),
+        config.name,
+    );
+    Ok(())
+}

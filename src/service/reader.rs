@@ -1,0 +1,152 @@
+//! The reader threads: each fetches some partitions, and sums what it reads into a delta for each share.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded, unbounded};
+
+use super::{Service, now};
+use crate::engine::{Collector, Delta, Input, Offset, Offsets, Partition, ShareId};
+use crate::kafka::{Error, Fetched, Fetcher, Waker};
+use crate::record::Parser;
+
+/// A reader hands over unasked when it holds this much. More sums better, and falls out of the cache.
+const FULL: usize = 16 << 20;
+
+/// Asks a reader to hand over, and then to read all but these partitions.
+type Request = Arc<BTreeSet<Partition>>;
+
+pub struct Handover {
+    /// With their shares.
+    pub deltas: Vec<(u16, Delta)>,
+    pub was_asked: bool,
+}
+
+/// The threads end when this is dropped.
+pub struct Readers {
+    /// Bounded, so that readers wait for a busy committer.
+    pub handovers: Receiver<Result<Handover, Error>>,
+    /// Keeps the channel open when there is no partition to read.
+    _sender: Sender<Result<Handover, Error>>,
+    threads: Vec<(Sender<Request>, Waker)>,
+}
+
+impl Readers {
+    pub fn start(service: &Service, starts: Offsets) -> Result<Self, Error> {
+        let count = service.options.threads.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let (sender, handovers) = bounded(1);
+        let mut threads = Vec::new();
+        for number in 0..count.min(starts.len()) {
+            let own = starts.iter().skip(number).step_by(count).map(|(partition, &next)| (partition.clone(), next));
+            let reader = Reader::new(service, own.collect())?;
+            let ((ask, requests), sender) = (unbounded(), sender.clone());
+            threads.push((ask, reader.fetcher.waker()));
+            let read = move || _ = reader.run(&requests, &sender).map_err(|error| sender.send(Err(error)));
+            std::thread::Builder::new().name("reader".into()).spawn(read).expect("a thread can be started");
+        }
+        Ok(Self { handovers, _sender: sender, threads })
+    }
+
+    /// Returns how many will answer.
+    pub fn ask(&self, paused: &Request) -> usize {
+        for (ask, waker) in &self.threads {
+            // A reader that has gone has sent its error instead.
+            _ = ask.send(paused.clone());
+            waker.wake();
+        }
+        self.threads.len()
+    }
+}
+
+impl Drop for Readers {
+    fn drop(&mut self) {
+        for (ask, waker) in self.threads.drain(..) {
+            drop(ask);
+            waker.wake();
+        }
+    }
+}
+
+struct Reader {
+    fetcher: Fetcher,
+    parser: Parser,
+    collectors: Vec<(u16, Collector)>,
+    /// In the fetcher's order.
+    slots: Vec<Slot>,
+}
+
+struct Slot {
+    collector: usize,
+    /// The partition's position in that collector.
+    cursor: usize,
+    /// Where `--until-end` stops.
+    last: Offset,
+}
+
+impl Reader {
+    fn new(service: &Service, mut starts: Vec<(Partition, Offset)>) -> Result<Self, Error> {
+        let share_of = |(partition, _): &(Partition, Offset)| ShareId::of_partition(partition, service.config.shares);
+        starts.sort_by_key(share_of);
+        let last =
+            |partition| service.last_offsets.as_ref().map_or(Offset::MAX, |last| *last.get(partition).unwrap_or(&0));
+        let (mut collectors, mut slots) = (Vec::new(), Vec::new());
+        for (collector, own) in starts.chunk_by(|a, b| share_of(a) == share_of(b)).enumerate() {
+            collectors.push((share_of(&own[0]), Collector::new(&service.rules.shapes(), own.iter().cloned())));
+            slots.extend(own.iter().enumerate().map(|(cursor, (partition, _))| Slot {
+                collector,
+                cursor,
+                last: last(partition),
+            }));
+        }
+        let fetcher = Fetcher::new(&service.admin.cluster, starts.iter().cloned())?;
+        Ok(Self { fetcher, parser: Parser::new(&service.config.input.mapping), collectors, slots })
+    }
+
+    fn run(mut self, requests: &Receiver<Request>, handovers: &Sender<Result<Handover, Error>>) -> Result<(), Error> {
+        loop {
+            let was_done = self.is_done();
+            self.read(was_done)?;
+            let request = match requests.try_recv() {
+                Err(TryRecvError::Disconnected) => return Ok(()),
+                request => request.ok(),
+            };
+            let is_full = self.collectors.iter().map(|(_, collector)| collector.size()).sum::<usize>() > FULL;
+            if request.is_some() || is_full || self.is_done() != was_done {
+                let deltas =
+                    self.collectors.iter_mut().filter_map(|(share, collector)| Some((*share, collector.take()?)));
+                if handovers.send(Ok(Handover { deltas: deltas.collect(), was_asked: request.is_some() })).is_err() {
+                    return Ok(());
+                }
+            }
+            if let Some(paused) = request {
+                self.fetcher.fetch_only(|partition| !paused.contains(partition))?;
+            }
+        }
+    }
+
+    fn read(&mut self, is_done: bool) -> Result<(), Error> {
+        // A request wakes the fetch. Only a run that is to end must notice by itself that nothing more comes.
+        let is_ending = self.slots[0].last < Offset::MAX && !is_done;
+        let timeout = Duration::from_millis(if is_ending { 10 } else { 5000 });
+        let fetched = self.fetcher.fetch(timeout, |index, fetched| {
+            let Slot { collector, cursor, last } = self.slots[index];
+            let collector = &mut self.collectors[collector].1;
+            match fetched {
+                Fetched::Message(input) if input.offset < last => {
+                    // Messages in Kafka's oldest format have no timestamp.
+                    let timestamp = if input.timestamp < 0 { now() } else { input.timestamp };
+                    collector.read(&mut self.parser, cursor, Input { timestamp, ..input });
+                }
+                Fetched::Message(Input { offset, .. }) | Fetched::Passed(offset) => {
+                    collector.pass(cursor, offset.min(last))
+                }
+            }
+        });
+        fetched.map(drop)
+    }
+
+    fn is_done(&self) -> bool {
+        self.slots.iter().enumerate().all(|(index, slot)| self.fetcher.next(index) >= slot.last)
+    }
+}

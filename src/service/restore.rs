@@ -1,0 +1,43 @@
+//! Reads one share's checkpoint from the state topic.
+
+use std::ops::Range;
+
+use anyhow::{anyhow, ensure};
+
+use crate::checkpoint::{Damage, Restored, Restorer};
+use crate::config::Config;
+use crate::engine::{Offset, Partition};
+use crate::kafka::Admin;
+
+pub fn state_partition(config: &Config, share: u16) -> Partition {
+    Partition { topic: config.state_topic().into(), number: share.into() }
+}
+
+/// `log` starts at the partition's oldest offset. Returns `None` if nothing was ever committed to it.
+/// `between` is called often, and can end the restore with an error.
+pub fn restore(
+    admin: &Admin,
+    partition: &Partition,
+    log: Range<Offset>,
+    between: impl FnMut() -> anyhow::Result<()>,
+) -> anyhow::Result<Option<Restored>> {
+    const FIX: &str = "Nothing was changed. Start under a new `name` and output topic, either from a backup with \
+                       `flowtally state import` or from the input that Kafka still has";
+    let damaged = |damage| match damage {
+        Damage::Newer(_) => {
+            anyhow!("a newer flowtally wrote the checkpoint in {partition}: {damage}. Run that version")
+        }
+        _ => anyhow!("the checkpoint in {partition} is damaged: {damage}. {FIX}"),
+    };
+    let mut restorer = Restorer::default();
+    let push = |_, record: crate::engine::Input| {
+        restorer.push(record.offset, record.value.unwrap_or_default()).map_err(damaged)
+    };
+    admin.scan(&[(partition.clone(), log.clone())], push, between)?;
+    let restored = restorer.finish().map_err(damaged)?;
+    ensure!(
+        restored.is_some() || log.start == 0,
+        "the checkpoint in {partition} is damaged: its records were deleted. {FIX}"
+    );
+    Ok(restored)
+}

@@ -1,0 +1,233 @@
+//! The committer's loop, for as long as the held shares and the input's partitions stay the same.
+//!
+//! Each round takes in deltas until a commit is due, has every reader hand over, looks at the input's topics, and
+//! commits each share. Looking comes after the hand-over, so a record that arrived meanwhile holds its window, and
+//! records from a re-created topic are never committed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::select;
+use tracing::{info, warn};
+
+use super::exchange::Exchange;
+use super::holding::Holding;
+use super::reader::{Handover, Readers};
+use super::{Phase, Service, Topics, now};
+use crate::engine::view::View;
+use crate::engine::{Bounds, Ending, Halt, Offsets, Request, Source, Start, Survey};
+use crate::kafka::{Admin, Description, Error, Mark, Membership};
+
+/// A commit is due early when it has gathered this many bytes.
+const LARGE_COMMIT: usize = 32 << 20;
+/// Views take time, and nobody looks more often than this.
+const VIEW_EVERY: Duration = Duration::from_millis(400);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Finished,
+    /// The shares or the partitions have changed. All that was read for the shares still held is committed.
+    Changed,
+}
+
+pub struct Session<'a> {
+    service: &'a Service<'a>,
+    topics: &'a Topics,
+    held: &'a mut BTreeMap<u16, Holding>,
+    inputs: Vec<Description>,
+    readers: Readers,
+    exchange: Option<Exchange>,
+    ending: Ending,
+    viewed: Option<Instant>,
+}
+
+impl<'a> Session<'a> {
+    pub fn start(
+        service: &'a mut Service<'_>,
+        topics: &'a Topics,
+        held: &'a mut BTreeMap<u16, Holding>,
+    ) -> anyhow::Result<Self> {
+        let Service { config, admin, .. } = &*service;
+        let inputs = admin.require(&config.input.topics)?;
+        let sources =
+            inputs.iter().map(|input| source(admin, input, config.input.start)).collect::<Result<Vec<_>, _>>()?;
+        let (start, mapping) = (config.input.start, config.input.mapping.fingerprint());
+        let request =
+            Request { sources: &sources, start, mapping, accept_gaps: &service.options.accept_gaps, now: now() };
+        let mut starts = Offsets::new();
+        for holding in held.values_mut() {
+            starts.extend(holding.share.open(&request)?);
+        }
+        // The first commit fixes where counting begins, and proves that this instance may write.
+        for holding in held.values_mut() {
+            commit(service, topics, holding, None)?;
+        }
+        service.options.accept_gaps.clear();
+        let service = &*service;
+        info!("reading {} partitions of {:?} for shares {:?}", starts.len(), service.config.input.topics, held.keys());
+        let exchange = (service.config.shares > 1).then(|| Exchange::open(service, held)).transpose()?;
+        let readers = Readers::start(service, starts)?;
+        Ok(Self { service, topics, held, inputs, readers, exchange, ending: Ending::NotYet, viewed: None })
+    }
+
+    pub fn run(mut self, membership: &Membership) -> anyhow::Result<Outcome> {
+        let mut due = Instant::now();
+        loop {
+            self.gather(due, membership)?;
+            due = Instant::now() + self.service.config.checkpoint_every;
+            let is_stopping = self.service.stop.is_requested();
+            if self.held.values().any(|held| held.share.is_congested()) && !is_stopping {
+                self.commit(None)?;
+                due = Instant::now();
+                continue;
+            }
+            self.hand_over()?;
+            if self.ending == Ending::NotYet && self.has_read_all() {
+                self.ending = Ending::AllRead;
+            }
+            let is_last = self.ending != Ending::NotYet;
+            let has_all_mail =
+                self.exchange.as_mut().map_or(Ok(true), |mail| mail.deliver(self.service, self.held, is_last))?;
+            let inputs = self.service.admin.require(&self.service.config.input.topics)?;
+            if let Some((input, _)) = inputs.iter().zip(&self.inputs).find(|(now, before)| now.id != before.id) {
+                return Err(Halt::Recreated { topic: input.topic.to_string() }.into());
+            }
+            let partitions: Vec<_> = inputs.iter().flat_map(Description::partitions).collect();
+            let ends = self.service.admin.offsets(&partitions, Mark::End)?;
+
+            // A share that the group has taken away is not committed: its new owner reads those records again.
+            let assigned = membership.assignment()?.unwrap_or_default();
+            let before = self.held.len();
+            self.held.retain(|share, held| assigned.get(share) == Some(&held.term));
+            let has_committed = self.commit(Some(&ends))?;
+            let is_settled = has_all_mail && !has_committed;
+            self.show(&ends, is_settled || is_stopping);
+
+            if is_stopping {
+                return Ok(Outcome::Finished);
+            } else if self.held.len() != before || assigned.len() != before || inputs != self.inputs {
+                return Ok(Outcome::Changed);
+            } else if is_settled && self.ending == Ending::AllRead && self.service.options.close_windows {
+                self.ending = Ending::CloseWindows;
+            } else if is_settled && is_last {
+                return Ok(Outcome::Finished);
+            }
+            if is_last || !has_all_mail || self.held.values().any(|held| held.share.ledger.is_publishing()) {
+                due = Instant::now();
+            }
+        }
+    }
+
+    /// Takes in deltas until a commit is due, or something else needs attention.
+    fn gather(&mut self, due: Instant, membership: &Membership) -> anyhow::Result<()> {
+        while Instant::now() < due && !self.has_read_all() && !self.is_large() {
+            select! {
+                recv(self.readers.handovers) -> handover => self.take(handover??)?,
+                recv(self.service.stop.signal()) -> _ => break,
+                recv(membership.changed) -> _ => break,
+                default(due.saturating_duration_since(Instant::now())) => break,
+            }
+        }
+        Ok(())
+    }
+
+    fn is_large(&self) -> bool {
+        self.held.values().map(|held| held.share.pending_bytes()).sum::<usize>() > LARGE_COMMIT
+    }
+
+    fn hand_over(&mut self) -> anyhow::Result<()> {
+        let paused = self.held.values().flat_map(|held| {
+            let state = &held.share.state;
+            state.paused.iter().filter(|partition| state.id.reads(partition)).cloned()
+        });
+        let mut missing = self.readers.ask(&Arc::new(paused.collect()));
+        while missing > 0 {
+            let handover = self.readers.handovers.recv()??;
+            missing -= usize::from(handover.was_asked);
+            self.take(handover)?;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, handover: Handover) -> Result<(), Halt> {
+        handover.deltas.into_iter().try_for_each(|(share, delta)| {
+            self.held.get_mut(&share).expect("readers read only for held shares").share.read(delta, now())
+        })
+    }
+
+    fn positions(&self) -> Offsets {
+        let positions = self.held.values().flat_map(|held| &held.share.state.inputs.positions);
+        positions.map(|(partition, position)| (partition.clone(), position.next)).collect()
+    }
+
+    fn has_read_all(&self) -> bool {
+        self.service.last_offsets.as_ref().is_some_and(|last| {
+            let positions = self.positions();
+            last.iter().all(|(partition, last)| positions.get(partition).is_none_or(|next| next >= last))
+        })
+    }
+
+    /// Returns whether any share had something new.
+    fn commit(&mut self, ends: Option<&Offsets>) -> anyhow::Result<bool> {
+        // Another share's reader takes up to two commits to be heard of.
+        let lookback = 1000 + 3 * self.service.config.checkpoint_every.as_millis() as i64;
+        let survey = ends.map(|ends| Survey { ends, lookback, ending: self.ending });
+        let mut has_committed = false;
+        for holding in self.held.values_mut() {
+            has_committed |= commit(self.service, self.topics, holding, survey.as_ref())?;
+        }
+        Ok(has_committed)
+    }
+
+    fn show(&mut self, ends: &Offsets, is_calm: bool) {
+        if !is_calm && self.viewed.is_some_and(|viewed| viewed.elapsed() < VIEW_EVERY) {
+            return;
+        }
+        self.viewed = Some(Instant::now());
+        let (views, lookouts): (Vec<_>, Vec<_>) = self.held.values().map(|held| held.share.view(now())).unzip();
+        let lag =
+            |(partition, next)| ends.get(&partition).map(|end| (partition, end.saturating_sub(next).max(0) as u64));
+        self.service.board.update(|status| {
+            let view = views.into_iter().reduce(View::merge);
+            if view.as_ref().is_some_and(|view| view.saturated)
+                && status.view.as_ref().is_none_or(|view| !view.saturated)
+            {
+                warn!("a running sum has reached 2^64-1 and stays there; `flowtally totals --top 10` shows whose");
+            }
+            status.phase = if view.is_some() { Phase::Running } else { Phase::Standby };
+            (status.view, status.time, status.up_to_date) = (view, now(), Some(now()));
+            status.held = self.held.keys().copied().collect();
+            status.lookouts = self.held.keys().copied().zip(lookouts).collect();
+            status.lag = self.positions().into_iter().filter_map(lag).collect();
+        });
+    }
+}
+
+/// Returns whether the share had something new.
+fn commit(service: &Service, topics: &Topics, holding: &mut Holding, survey: Option<&Survey>) -> anyhow::Result<bool> {
+    let started = Instant::now();
+    let Some(commit) = holding.share.commit(survey, now())? else { return Ok(false) };
+    holding.commit(service, topics, &commit)?;
+    service.board.update(|status| {
+        status.committed.add(&commit.counts);
+        status.commits += 1;
+        status.commit_time += started.elapsed();
+        status.last_commit = Some(now());
+    });
+    holding.trim(service);
+    Ok(true)
+}
+
+fn source(admin: &Admin, input: &Description, start: Start) -> Result<Source, Error> {
+    let partitions: Vec<_> = input.partitions().collect();
+    let oldest = admin.offsets(&partitions, Mark::Oldest)?;
+    let starts = match start {
+        Start::Earliest => oldest.clone(),
+        Start::Latest => admin.offsets(&partitions, Mark::End)?,
+        Start::At(time) => admin.offsets(&partitions, Mark::At(time))?,
+    };
+    let ends = admin.offsets(&partitions, Mark::End)?;
+    let bounds = |at| Bounds { oldest: oldest[at], start: starts[at], end: ends[at].max(oldest[at]) };
+    Ok(Source { topic: input.topic.clone(), id: input.id, partitions: partitions.iter().map(bounds).collect() })
+}

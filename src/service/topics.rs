@@ -1,0 +1,130 @@
+//! Creates the topics that flowtally owns, and refuses any whose settings would lose data.
+
+use std::collections::BTreeMap;
+
+use anyhow::{bail, ensure};
+use tracing::info;
+
+use crate::config::Config;
+use crate::engine::{Halt, Rows};
+use crate::kafka::{Admin, Description};
+
+/// Kafka's default `max.message.bytes`.
+const USUAL_LIMIT: usize = 1_048_588;
+
+/// How large a message each topic takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Topics {
+    pub largest_reject: usize,
+    /// The smallest limit of all.
+    pub largest_batch: usize,
+}
+
+impl Default for Topics {
+    fn default() -> Self {
+        Self { largest_reject: USUAL_LIMIT, largest_batch: USUAL_LIMIT }
+    }
+}
+
+/// What one of flowtally's own topics must be like.
+pub struct Need {
+    pub topic: String,
+    /// One for each share, and its records must never expire. Otherwise both are the user's choice.
+    pub holds_state: bool,
+    /// The least `max.message.bytes`.
+    pub message_bytes: usize,
+}
+
+impl Topics {
+    pub fn needs(config: &Config) -> Vec<Need> {
+        const LEAST: usize = 16_384;
+        let longest_row = Rows::longest(config.rules.windows.iter().map(|window| window.top).max().unwrap_or(0));
+        let need = |topic: String, holds_state, message_bytes| Need { topic, holds_state, message_bytes };
+        let mut needs = vec![
+            need(config.state_topic(), true, LEAST),
+            need(config.output.topic.clone(), false, longest_row.max(LEAST)),
+            need(config.output.rejects.clone(), false, LEAST / 8),
+        ];
+        needs.extend((config.shares > 1).then(|| need(config.exchange_topic(), true, LEAST)));
+        needs
+    }
+
+    pub fn prepare(admin: &Admin, config: &Config) -> anyhow::Result<Self> {
+        let needs = Self::needs(config);
+        let found = admin.describe(&needs.iter().map(|need| &need.topic).collect::<Vec<_>>())?;
+        let mut topics = Self::default();
+        for (need, found) in needs.iter().zip(found) {
+            let description = found.map_or_else(|| need.create(admin, config), Ok)?;
+            let limit = need.check(config, &description, &admin.settings(&need.topic)?)?;
+            topics.largest_batch = topics.largest_batch.min(limit);
+            if need.topic == config.output.rejects {
+                topics.largest_reject = limit;
+            }
+        }
+        Ok(topics)
+    }
+
+    /// How many bytes of state go into one record. Small records also keep readers' fetches small.
+    pub fn piece(&self) -> usize {
+        (self.largest_batch / 2).min(256 << 10)
+    }
+}
+
+impl Need {
+    /// The settings that flowtally creates the topic with.
+    pub fn settings(&self, config: &Config) -> Vec<(&'static str, String)> {
+        let retention = if self.holds_state { -1 } else { config.output.retention };
+        let mut settings = vec![
+            ("cleanup.policy", "delete".into()),
+            ("retention.ms", retention.to_string()),
+            ("retention.bytes", "-1".into()),
+        ];
+        // Kafka frees disk space a whole segment at a time.
+        settings.extend(self.holds_state.then(|| ("segment.bytes", (64 << 20).to_string())));
+        settings
+            .extend((self.message_bytes > USUAL_LIMIT).then(|| ("max.message.bytes", self.message_bytes.to_string())));
+        settings
+    }
+
+    fn create(&self, admin: &Admin, config: &Config) -> anyhow::Result<Description> {
+        let settings = self.settings(config);
+        let settings: Vec<_> = settings.iter().map(|(name, value)| (*name, value.as_str())).collect();
+        let description = admin.create(&self.topic, self.holds_state.then_some(config.shares.into()), &settings)?;
+        info!("created topic {:?}", self.topic);
+        Ok(description)
+    }
+
+    /// Returns the topic's limit on the size of a message, or what is wrong with it and the fix.
+    pub fn check(
+        &self,
+        config: &Config,
+        found: &Description,
+        settings: &BTreeMap<String, String>,
+    ) -> anyhow::Result<usize> {
+        let topic = &self.topic;
+        let fix = |setting: &str| {
+            format!(
+                "Set {setting}: `kafka-configs.sh --bootstrap-server {} --alter --topic {topic} --add-config {setting}`",
+                config.kafka.brokers
+            )
+        };
+        if self.holds_state && found.partition_count != usize::from(config.shares) {
+            let halt = Halt::ShareCount { stored: found.partition_count as u16, configured: config.shares };
+            bail!("topic {topic:?} has one partition for each share, and it has {}: {halt}", found.partition_count);
+        }
+        let lasting = [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+        for (name, wanted) in &lasting[..if self.holds_state { 3 } else { 1 }] {
+            if let Some(value) = settings.get(*name).filter(|value| value != wanted) {
+                let fix = fix(&format!("{name}={wanted}"));
+                bail!("topic {topic:?} has {name}={value}, so Kafka would delete records that are needed. {fix}");
+            }
+        }
+        let limit = settings.get("max.message.bytes").and_then(|limit| limit.parse().ok()).unwrap_or(USUAL_LIMIT);
+        let fix = fix(&format!("max.message.bytes={}", self.message_bytes));
+        ensure!(
+            limit >= self.message_bytes,
+            "topic {topic:?} takes messages of {limit} bytes, which is too few. {fix}"
+        );
+        Ok(limit)
+    }
+}
