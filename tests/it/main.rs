@@ -1,3 +1,4 @@
 //! Tests of the `flowtally` binary as users run it, one module a topic. `scripts/test` gives them a real broker.
 
+mod service;
 pub mod support;

@@ -36,14 +36,19 @@ impl Broker {
         Kafka::at(&self.ports.iter().map(|port| format!("127.0.0.1:{port}")).collect::<Vec<_>>().join(","))
     }
 
-    /// Sends SIGKILL to a node. A lone broker is node 1.
+    /// A lone broker is node 1.
+    pub fn port(&self, node: i32) -> u16 {
+        self.ports[node as usize - 1]
+    }
+
+    /// Sends SIGKILL.
     pub fn kill(&self, node: i32) {
-        script(&["kill", &self.ports[node as usize - 1].to_string()]);
+        script(&["kill", &self.port(node).to_string()]);
     }
 
     /// Starts a killed node again, with its data.
     pub fn resume(&self, node: i32) {
-        script(&["resume", &self.ports[node as usize - 1].to_string()]);
+        script(&["resume", &self.port(node).to_string()]);
         self.kafka().wait_for_brokers(self.ports.len());
     }
 

@@ -7,6 +7,7 @@ use std::process::Command;
 use tempfile::TempDir;
 use toml::{Table, Value};
 
+use super::naive::{Window, assert_same, totals};
 use super::{Finished, Kafka, Message, Record, Row, Service, Usage, flowtally, run, unique};
 
 pub struct Job {
@@ -114,6 +115,23 @@ impl Job {
     pub fn wait_committed(&self, service: &Service) {
         let end: i64 = self.kafka.offsets(&self.input).iter().map(|(_, end)| end).sum();
         service.wait_until("all input to be committed", || self.committed() >= end);
+    }
+
+    /// Waits until more input is committed than now.
+    #[track_caller]
+    pub fn wait_progress(&self, service: &Service) {
+        let before = self.committed();
+        service.wait_until("a commit", || self.committed() > before);
+    }
+
+    /// Publishes all windows, then asserts that the default window's rows and the running sums are those of `records`.
+    #[track_caller]
+    pub fn finish_and_check(&self, records: &[Record]) -> Vec<Row> {
+        self.finish();
+        let rows = self.rows();
+        Window::DEFAULT.check(&rows, records);
+        assert_same("running sums", &self.totals(), &totals(records));
+        rows
     }
 
     pub fn rows(&self) -> Vec<Row> {

@@ -88,6 +88,16 @@ impl Kafka {
         wait_until("the brokers", || asker.fetch_metadata(None, ONE_TRY).is_ok_and(|m| m.brokers().len() >= count));
     }
 
+    /// Waits until every copy of every partition has caught up, so that one more broker may die.
+    pub fn wait_in_sync(&self) {
+        let asker = self.asker("read_uncommitted");
+        wait_until("all replicas", || {
+            let Ok(metadata) = asker.fetch_metadata(None, ONE_TRY) else { return false };
+            let mut partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
+            partitions.all(|partition| partition.isr().len() == partition.replicas().len())
+        });
+    }
+
     pub fn topics(&self) -> BTreeSet<String> {
         let asker = self.asker("read_uncommitted");
         let metadata = wait_for("the list of topics", || asker.fetch_metadata(None, ONE_TRY).ok());

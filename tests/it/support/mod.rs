@@ -1,10 +1,12 @@
 //! What the test modules share. It uses nothing of the library under test, so that a bug cannot cancel itself out.
 
 mod broker;
+mod feed;
 mod job;
 mod kafka;
 pub mod naive;
 mod process;
+pub mod proxy;
 mod rows;
 
 use std::fs::{self, File};
@@ -14,6 +16,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 pub use broker::Broker;
+pub use feed::Feed;
 pub use job::Job;
 pub use kafka::{Kafka, Message, Tail, Writer};
 pub use naive::{Record, Usage};

@@ -172,6 +172,21 @@ fn check_closed(rows: &[&Row], top: usize) {
     assert!(groups.is_empty() || sum(&groups) == sum(&usage), "the groups of {place} do not add up");
 }
 
+/// Asserts that exactly those whose `usage` row reaches the threshold had an alert in that window, and one each.
+#[track_caller]
+pub fn check_alerts(rows: &[Row], threshold: u64) {
+    let count = |chosen: &dyn Fn(&Row) -> bool| {
+        let mut counts = BTreeMap::new();
+        for row in rows.iter().filter(|row| chosen(row)) {
+            *counts.entry((row.start, row.subscriber.clone())).or_insert(0) += 1;
+        }
+        counts
+    };
+    let heavy = count(&|row| row.kind == "usage" && row.usage.total() >= threshold);
+    assert!(!heavy.is_empty(), "nobody reached the threshold, so this shows nothing");
+    assert_same("alerts", &count(&|row| row.kind == "alert"), &heavy);
+}
+
 /// Like `assert_eq!` for large maps: it prints only the first differences.
 #[track_caller]
 pub fn assert_same<K: Ord + Debug, V: PartialEq + Debug>(what: &str, got: &BTreeMap<K, V>, right: &BTreeMap<K, V>) {

@@ -1,0 +1,124 @@
+//! Where going on could give wrong sums, it stops, says why, and publishes nothing.
+
+use super::{BRISK, five_minutes};
+use crate::support::*;
+
+/// Asserts that the service stops by itself with these words, and without a new row.
+#[track_caller]
+fn refuses(job: &Job, phrases: &[&str]) {
+    let rows = || if job.kafka.topics().contains(&job.topic("results")) { job.rows() } else { Vec::new() };
+    let before = rows();
+    let finished = job.start(&[]).wait().says(phrases);
+    assert!(matches!(finished.code, Some(1 | 2)), "{finished:?}");
+    assert_eq!(rows(), before);
+}
+
+/// A job with several commits behind it and more to read.
+fn under_way() -> Job {
+    let job = Job::new(2).with(BRISK);
+    for part in five_minutes(900).chunks(300) {
+        job.catch_up();
+        job.produce(part);
+    }
+    job
+}
+
+#[test]
+fn a_missing_input_topic_is_named_and_never_created() {
+    let broker = Broker::start(&["auto.create.topics.enable=true"]);
+    let job = Job::on(&broker.kafka(), 1).with("input.topics = ['trafic']");
+    job.start(&["--until-end"]).wait().exits(1).says(&["trafic"]);
+    assert!(!job.kafka.topics().contains("trafic"));
+
+    // Nor may a look-up create the state topic with the broker's retention, which the next start would refuse.
+    job.configure("");
+    job.call(&["totals"]);
+    let records = five_minutes(10);
+    job.produce(&records);
+    job.catch_up();
+    job.finish_and_check(&records);
+}
+
+#[test]
+fn a_state_topic_that_could_lose_records_is_refused() {
+    for (setting, value) in
+        [("cleanup.policy", "compact"), ("retention.ms", "86400000"), ("retention.bytes", "1000000")]
+    {
+        let job = Job::new(1);
+        let mut settings = vec![("retention.ms", "-1")];
+        settings.retain(|(name, _)| *name != setting);
+        settings.push((setting, value));
+        job.kafka.create_topic(&job.topic("state"), 1, &settings);
+        refuses(&job, &[&job.topic("state"), setting]);
+    }
+}
+
+#[test]
+fn a_lost_checkpoint_is_refused_rather_than_publishing_everything_again() {
+    let job = under_way();
+    job.kafka.delete_topic(&job.topic("state"));
+    refuses(&job, &["checkpoint", &job.name]);
+}
+
+#[test]
+fn a_second_feed_under_the_same_name_is_refused() {
+    let job = under_way();
+    let other = unique("other");
+    job.kafka.create_topic(&other, 1, &[]);
+    job.configure(&format!("input.topics = ['{other}']"));
+    refuses(&job, &[&job.input, "name"]);
+}
+
+#[test]
+fn a_wrong_layout_is_refused_at_the_first_start_and_costs_no_record() {
+    let job = Job::new(2).with("input.layout = 'access-log'");
+    let records = five_minutes(300);
+    job.produce(&records);
+    refuses(&job, &["layout"]);
+    job.configure("");
+    job.finish_and_check(&records);
+    assert_eq!(job.rejects(), []);
+}
+
+#[test]
+fn a_checkpoint_whose_beginning_was_deleted_is_refused() {
+    let job = under_way();
+    let last = job.kafka.read(&job.topic("state")).pop().unwrap();
+    job.kafka.delete_records(&job.topic("state"), 0, last.offset);
+    refuses(&job, &["damaged"]);
+}
+
+#[test]
+fn a_checkpoint_with_a_foreign_or_repeated_record_is_refused() {
+    for repeated in [false, true] {
+        let job = under_way();
+        let state = job.topic("state");
+        let writer = job.kafka.writer(&[]);
+        let log = job.kafka.read(&state);
+        let copy = &log[log.len() - 1];
+        let mut record = rdkafka::producer::BaseRecord::to(&state).payload(b"typed into the wrong topic".as_slice());
+        if repeated {
+            (record.key, record.payload) = (copy.key.as_deref(), copy.value.as_deref());
+        }
+        writer.send_record(record);
+        writer.flush();
+        refuses(&job, &["damaged"]);
+    }
+}
+
+#[test]
+fn the_size_limit_stops_it_before_it_commits_and_a_higher_one_goes_on() {
+    let job = Job::new(1).with("limits.entries = 100");
+    let records = five_minutes(2000);
+    job.produce(&records);
+    refuses(&job, &["entries", "100"]);
+    job.configure("");
+    job.finish_and_check(&records);
+}
+
+#[test]
+fn a_changed_number_of_shares_is_refused_with_the_steps() {
+    let job = under_way();
+    job.configure("shares = 2");
+    refuses(&job, &["shares", "state export"]);
+}
