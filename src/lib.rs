@@ -4,6 +4,7 @@ pub mod checkpoint;
 pub mod cli;
 pub mod config;
 pub mod engine;
+pub mod files;
 pub mod kafka;
 pub mod record;
 pub mod report;

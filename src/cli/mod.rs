@@ -2,8 +2,11 @@
 
 pub mod args;
 mod completions;
+mod generate;
 mod log;
 mod run;
+mod send;
+mod sum;
 
 use std::process::ExitCode;
 
@@ -21,6 +24,9 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "there is one for the whole process")]
 enum Command {
     Run(run::Args),
+    Sum(sum::Args),
+    Send(send::Args),
+    Generate(generate::Args),
     Completions(completions::Args),
 }
 
@@ -35,6 +41,9 @@ pub fn run() -> anyhow::Result<ExitCode> {
     log::init();
     match cli.command {
         Command::Run(args) => run::run(args),
+        Command::Sum(args) => sum::run(args),
+        Command::Send(args) => send::run(args),
+        Command::Generate(args) => generate::run(args),
         Command::Completions(args) => completions::run(args),
     }
 }

@@ -174,6 +174,10 @@ impl Mapping {
         matches!(self.format, Format::Json(_))
     }
 
+    pub fn has_bytes(&self) -> bool {
+        [Role::UpBytes, Role::DownBytes, Role::Bytes].into_iter().any(|role| self.has(role))
+    }
+
     pub fn has_packets(&self) -> bool {
         [Role::UpPackets, Role::DownPackets, Role::Packets].into_iter().any(|role| self.has(role))
     }

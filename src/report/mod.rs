@@ -23,6 +23,14 @@ pub struct Section<'a> {
     pub rows: Vec<&'a Row>,
 }
 
+impl<'a> Section<'a> {
+    pub fn new(span: Span, parts: impl IntoIterator<Item = &'a [Row]>) -> Self {
+        let mut rows = Vec::new();
+        parts.into_iter().for_each(|part| rows.extend(part));
+        Self { span, rows }
+    }
+}
+
 /// Checked [`Options`].
 #[derive(Clone, Debug)]
 pub struct Report {

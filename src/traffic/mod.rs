@@ -1,8 +1,9 @@
 //! Seeded, realistic traffic for `generate` and `demo`. The caller brings the clock.
 //!
 //! ```
-//! use flowtally::traffic::{Generator, Style, Traffic};
-//! let mut generator = Generator::new(Traffic::default(), Style::Json);
+//! use flowtally::record::Layout;
+//! use flowtally::traffic::{Generator, Traffic};
+//! let mut generator = Generator::new(Traffic::default(), Layout::Json);
 //! let mut line = Vec::new();
 //! generator.write(1_772_323_200_000, &mut line);
 //! assert!(line.starts_with(b"{\"ts\":17723"));
@@ -12,19 +13,19 @@ mod model;
 mod style;
 
 pub use model::{Keys, Spread, Traffic};
-pub use style::Style;
+pub use style::max_subscribers;
 
-use crate::record::Millis;
+use crate::record::{Layout, Millis};
 
-/// The same traffic, style and times give the same bytes.
+/// The same traffic, layout and times give the same bytes.
 pub struct Generator {
     model: model::Model,
     writer: style::Writer,
 }
 
 impl Generator {
-    pub fn new(traffic: Traffic, style: Style) -> Self {
-        Self { writer: style::Writer::new(style, traffic.keys), model: model::Model::new(traffic) }
+    pub fn new(traffic: Traffic, layout: Layout) -> Self {
+        Self { writer: style::Writer::new(layout, traffic.keys), model: model::Model::new(traffic) }
     }
 
     /// Appends one record, without a line end, as it would arrive at `now`.

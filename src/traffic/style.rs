@@ -5,27 +5,11 @@ use std::io::Write;
 
 use super::model::{Event, Keys};
 use crate::engine::timestamp;
-use crate::record::Millis;
+use crate::record::{Layout, Millis};
 
-/// The layout to write.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Style {
-    #[default]
-    Json,
-    AccessLog,
-    PhoneData,
-    Counters,
-    Simple,
-    Freeradius,
-    Goflow2,
-    Pmacct,
-}
-
-impl Style {
-    /// Flows take their subscribers from 100.64.0.0/10.
-    pub fn max_subscribers(self) -> u32 {
-        if matches!(self, Self::Goflow2 | Self::Pmacct) { 1 << 22 } else { u32::MAX }
-    }
+/// Flows take their subscribers from 100.64.0.0/10.
+pub fn max_subscribers(layout: Layout) -> u32 {
+    if matches!(layout, Layout::Goflow2 | Layout::Pmacct) { 1 << 22 } else { u32::MAX }
 }
 
 const SITES: [(&str, &str); 8] = [
@@ -125,15 +109,15 @@ struct Session {
 }
 
 pub(super) struct Writer {
-    style: Style,
+    layout: Layout,
     keys: Keys,
     written: u64,
     sessions: HashMap<u32, Session, foldhash::fast::RandomState>,
 }
 
 impl Writer {
-    pub fn new(style: Style, keys: Keys) -> Self {
-        Self { style, keys, written: 0, sessions: HashMap::default() }
+    pub fn new(layout: Layout, keys: Keys) -> Self {
+        Self { layout, keys, written: 0, sessions: HashMap::default() }
     }
 
     #[rustfmt::skip] // One line of code for each few fields reads like the record.
@@ -143,21 +127,21 @@ impl Writer {
         let (host, kind) = SITES[noise as usize % SITES.len()];
         let status = if (noise >> 8) % 50 == 0 { "404" } else { "200" };
         self.written += 1;
-        match self.style {
-            Style::Json => put!(out,
+        match self.layout {
+            Layout::Json => put!(out,
                 r#"{"ts":"#, time, r#","phone":""#, key, r#"","host":""#, host,
                 r#"","up_packets":"#, up_packets, r#","down_packets":"#, down_packets,
                 r#","up_bytes":"#, up_bytes, r#","down_bytes":"#, down_bytes, r#","status":"#, status, "}"),
-            Style::AccessLog => put!(out,
+            Layout::AccessLog => put!(out,
                 time, "\t", key, "\t", Mac(subscriber), ":WLAN\t", address, "\t", host, "\t", kind, "\t",
                 up_packets, "\t", down_packets, "\t", up_bytes, "\t", down_bytes, "\t", status),
-            Style::PhoneData => put!(out,
+            Layout::PhoneData => put!(out,
                 self.written, "\t", key, "\t", address, "\t", if (noise >> 16) % 3 == 0 { "\t" } else { host }, "\t",
                 up_bytes, "\t", down_bytes, "\t", status),
-            Style::Counters => put!(out, key, "\t", up_packets, "\t", down_packets, "\t", up_bytes, "\t", down_bytes),
-            Style::Simple => put!(out, key, "\t", up_bytes, "\t", down_bytes),
-            Style::Freeradius => self.radius(event, out),
-            Style::Goflow2 | Style::Pmacct => self.flow(event, out),
+            Layout::Counters => put!(out, key, "\t", up_packets, "\t", down_packets, "\t", up_bytes, "\t", down_bytes),
+            Layout::Simple => put!(out, key, "\t", up_bytes, "\t", down_bytes),
+            Layout::Freeradius => self.radius(event, out),
+            Layout::Goflow2 | Layout::Pmacct => self.flow(event, out),
         }
     }
 
@@ -197,7 +181,7 @@ impl Writer {
             true => put!(out, name, Address(event.subscriber), "\""),
             false => put!(out, name, "198.51.100.", noise % 256, "\""),
         };
-        if self.style == Style::Goflow2 {
+        if self.layout == Layout::Goflow2 {
             put!(out,
                 r#"{"type":"IPFIX","time_received_ns":"#, arrival, r#"000000,"sequence_num":"#, self.written,
                 r#","sampling_rate":1,"sampler_address":"192.0.2.1","time_flow_start_ns":"#, time - 1000,

@@ -180,6 +180,11 @@ impl Bucket {
         self.totals
     }
 
+    /// The starts of the lane's slices that hold sums.
+    pub fn slice_starts(&self, lane: LaneId) -> impl Iterator<Item = Millis> {
+        self.slices.range((lane, Millis::MIN)..(lane, Millis::MAX)).map(|((_, start), _)| *start)
+    }
+
     /// The sums of a window that is still open.
     pub fn window(&self, lane: LaneId, span: Span) -> Cow<'_, Table> {
         let mut tables = within(&self.slices, lane, span);

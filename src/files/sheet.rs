@@ -1,0 +1,103 @@
+//! Mends, in place, what spreadsheets put into a table: titles, a totals row, and cells of several lines.
+//!
+//! Every line keeps its number, so that messages point at the right place.
+
+use memchr::{memchr, memchr_iter, memrchr, memrchr2};
+
+use crate::record::Separator;
+
+/// Turns lines into blank ones.
+pub fn blank(text: &mut [u8]) {
+    text.iter_mut().filter(|byte| !matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
+}
+
+/// Blanks the last row if it is labelled as the sum of the others, which would count everything twice.
+pub fn blank_totals_row(text: &mut [u8]) -> bool {
+    const LABELS: [&str; 10] =
+        ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "итого", "合计", "总计"];
+    let Some(end) = text.iter().rposition(|byte| !b" \t\r\n,;|\"".contains(byte)) else { return false };
+    let start = memrchr2(b'\n', b'\r', &text[..end]).map_or(0, |before| before + 1);
+    let cells = Separator::Auto.split(text[start..].split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default());
+    let label = cells.iter().find(|cell| !cell.is_empty()).map(|cell| cell.trim_end_matches(':').to_lowercase());
+    let is_totals = label.is_some_and(|label| LABELS.contains(&&*label));
+    if is_totals {
+        blank(&mut text[start..]);
+    }
+    is_totals
+}
+
+/// Puts each row whose quoted cells hold line breaks on its first line, and blank lines after it.
+pub fn join_rows(text: &mut [u8]) {
+    let mut at = 0;
+    while let Some(quote) = memchr(b'"', &text[at..]) {
+        let start = memrchr(b'\n', &text[at..at + quote]).map_or(at, |before| at + before + 1);
+        let Some(length) = memchr(b'\n', &text[start..]) else { return };
+        at = start + length + 1;
+        if memchr_iter(b'"', &text[start..at]).count() % 2 == 1
+            && let Some(length) = row_length(&text[start..])
+        {
+            let row = &mut text[start..start + length];
+            let mut kept = 0;
+            for index in 0..row.len() {
+                // Each line feed moves to the end. A carriage return before it leaves a space.
+                if row[index] != b'\n' {
+                    row[kept] = if row[index] == b'\r' { b' ' } else { row[index] };
+                    kept += 1;
+                }
+            }
+            row[kept..].fill(b'\n');
+            at = at.max(start + length);
+        }
+    }
+}
+
+/// The first row's length, if its quotes are strictly as RFC 4180 has them. A stray quote must not swallow rows.
+fn row_length(text: &[u8]) -> Option<usize> {
+    const MAX_ROW: usize = 16 << 10;
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| b",;|\t\r\n\"".contains(byte));
+    let mut quoted = false;
+    for (at, byte) in text.iter().enumerate().take(MAX_ROW) {
+        match byte {
+            b'\n' if !quoted => return Some(at),
+            b'"' if is_edge(if quoted { text.get(at + 1) } else { text[..at].last() }) => quoted = !quoted,
+            b'"' => return None,
+            _ => {}
+        }
+    }
+    (!quoted && text.len() <= MAX_ROW).then_some(text.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn joined(text: &str) -> String {
+        let mut text = text.as_bytes().to_vec();
+        join_rows(&mut text);
+        String::from_utf8(text).unwrap()
+    }
+
+    #[test]
+    fn a_cell_of_several_lines_joins_its_row_and_later_lines_keep_their_numbers() {
+        assert_eq!(joined("a,\"x\r\n\"\"y\"\"\nz\",1\nb,2\n"), "a,\"x \"\"y\"\"z\",1\n\n\nb,2\n");
+    }
+
+    #[test]
+    fn a_stray_quote_swallows_no_row() {
+        for text in ["a,5\" disk,1\nb,3\",2\n", "a,\"open,1\nb,\"x\",2\nc,y,3\n", "a,\"open,1\nb,2\n"] {
+            assert_eq!(joined(text), text);
+        }
+    }
+
+    #[test]
+    fn no_text_loses_or_gains_a_line() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let text: String =
+                (0..random.usize(..24)).map(|_| random.choice(['"', '"', ',', '\n', '\r', 'a']).unwrap()).collect();
+            let mut mended = joined(&text).into_bytes();
+            blank_totals_row(&mut mended);
+            assert_eq!(memchr_iter(b'\n', &mended).count(), text.matches('\n').count(), "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Sums the inputs on several threads.
+//!
+//! A thread opens the next input and reads it to its end. Once none is left to open, it helps with those still being
+//! read. So many archives are unpacked side by side, and one large file is shared by all.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, anyhow};
+use indicatif::ProgressBar;
+
+use super::sniff::{Reading, Unreadable};
+use super::{Buffer, Input, Place, Rejects, Sniffer, Source};
+use crate::engine::{Bucket, BucketId, Buckets, Change, Counts, DeltaBuilder, Shape, Span, Table};
+use crate::record::{Mapping, Parser, Record, Rejected, Sink, Skip, Subscriber};
+
+/// A thread hands its sums to the buckets once it has this many.
+const DELTA_ENTRIES: usize = 100_000;
+/// The only window there is.
+const LANE: usize = 0;
+
+#[derive(Default)]
+pub struct Summed {
+    buckets: Vec<Bucket>,
+    window: Option<Shape>,
+    pub counts: Counts,
+    pub rejects: Rejects,
+    /// Whether any input had such columns.
+    pub has_packets: bool,
+    pub has_bytes: bool,
+}
+
+impl Summed {
+    /// Each window's sums, or those of all time, in parts.
+    pub fn tables(&self) -> BTreeMap<Span, Vec<Cow<'_, Table>>> {
+        let mut tables: BTreeMap<Span, Vec<_>> = BTreeMap::new();
+        for bucket in &self.buckets {
+            let Some(shape) = &self.window else {
+                tables.entry(Span::ALL_TIME).or_default().push(Cow::Borrowed(bucket.totals()));
+                continue;
+            };
+            for span in bucket.slice_starts(LANE).flat_map(|start| shape.covering(start)).collect::<BTreeSet<_>>() {
+                tables.entry(span).or_default().push(bucket.window(LANE, span));
+            }
+        }
+        tables
+    }
+
+    pub fn subscribers(&self) -> u64 {
+        self.buckets.iter().map(|bucket| bucket.totals().len() as u64).sum()
+    }
+
+    /// Those whose sum has reached its limit.
+    pub fn saturated(&self) -> Vec<&Subscriber> {
+        let suspects = self.buckets.iter().filter(|_| self.counts.traffic.is_saturated());
+        let rows = suspects.flat_map(|bucket| bucket.totals().entries());
+        rows.filter(|(_, usage)| usage.is_saturated()).map(|(subscriber, _)| subscriber).collect()
+    }
+}
+
+/// Uses rayon's threads. With `keeps_rejects`, bad lines are set aside for [`Rejects::write`].
+pub fn tally(inputs: &[Input], mapping: &Mapping, window: Option<Shape>, keeps_rejects: bool) -> Result<Summed> {
+    let progress = super::progress(inputs);
+    let mut job = Job {
+        inputs,
+        sniffer: Sniffer::new(mapping),
+        window,
+        keeps_rejects,
+        progress: &progress,
+        usual: None,
+        unopened: AtomicUsize::new(0),
+        open: Mutex::default(),
+        choices: Mutex::default(),
+        failed: AtomicBool::new(false),
+        buckets: Buckets::default(),
+    };
+    let first = job.open_next()?;
+    let is_large = inputs.len() > 1 || first.as_ref().is_some_and(|(_, source)| source.is_large);
+    job.usual = first.as_ref().map(|(_, source)| source.reading.clone()).filter(|reading| reading.choice.is_some());
+    let first = Mutex::new(first);
+    let work = || job.work(&first).inspect_err(|_| job.failed.store(true, Relaxed));
+    let parts = if is_large { rayon::broadcast(|_| work()) } else { vec![work()] };
+
+    let buckets = (0..=BucketId::MAX).map(|id| std::mem::take(&mut *job.buckets.write(id))).collect();
+    let mut tally = Summed { buckets, window: job.window.clone(), ..Summed::default() };
+    for part in parts {
+        let part = part?;
+        tally.counts.add(&part.counts);
+        tally.rejects.merge(part.rejects);
+        tally.has_packets |= part.has_packets;
+        tally.has_bytes |= part.has_bytes;
+    }
+    Ok(tally)
+}
+
+/// A source, with its input's position.
+type Open<'a> = (usize, Arc<Source<'a>>);
+
+struct Job<'a> {
+    inputs: &'a [Input],
+    sniffer: Sniffer,
+    window: Option<Shape>,
+    keeps_rejects: bool,
+    progress: &'a ProgressBar,
+    /// The first input's layout. It serves for a later one that nothing fits, whose lines are then rejected.
+    usual: Option<Reading>,
+    unopened: AtomicUsize,
+    open: Mutex<Vec<Open<'a>>>,
+    /// Those that the user has been told of.
+    choices: Mutex<BTreeSet<String>>,
+    failed: AtomicBool,
+    buckets: Buckets,
+}
+
+impl<'a> Job<'a> {
+    fn open_next(&self) -> Result<Option<Open<'a>>> {
+        let index = self.unopened.fetch_add(1, Relaxed);
+        let Some(input) = self.inputs.get(index) else { return Ok(None) };
+        let source = Arc::new(Source::open(input, &self.sniffer, self.usual.as_ref(), false, self.progress)?);
+        if let Some(choice) = &source.reading.choice
+            && self.choices.lock().expect("no thread panics").insert(choice.clone())
+        {
+            let others = if self.inputs.len() > 1 { " and others like it" } else { "" };
+            self.progress.suspend(|| tracing::info!("reading {input}{others} {choice}"));
+        }
+        if self.window.is_some() && !source.reading.mapping.has_time() {
+            let why = "--window needs a time, and no column is one; name it with --columns 'time subscriber …'";
+            return Err(anyhow!(Unreadable::Doubtful(why.into())).context(input.to_string()));
+        }
+        self.open.lock().expect("no thread panics").push((index, source.clone()));
+        Ok(Some((index, source)))
+    }
+
+    fn work(&self, first: &Mutex<Option<Open<'a>>>) -> Result<Worker> {
+        let mut worker = Worker::new(self);
+        let mut buffer = Buffer::default();
+        let mut first = first.lock().expect("no thread panics").take();
+        let unfinished = || self.open.lock().expect("no thread panics").last().cloned();
+        while !self.failed.load(Relaxed) {
+            let next = if first.is_some() { first.take() } else { self.open_next()?.or_else(unfinished) };
+            let Some((index, source)) = next else { break };
+            let mapping = &source.reading.mapping;
+            let mut parser = Parser::new(mapping);
+            parser.need_time(self.window.is_some());
+            let before = worker.counts.counted;
+            while !self.failed.load(Relaxed)
+                && let Some((number, text)) = source.next(&mut buffer)?
+            {
+                worker.block = (index, number);
+                let lines = parser.lines(text, &mut worker);
+                worker.rejects.end_block(worker.block, lines).context("cannot set the rejected lines aside")?;
+                if worker.delta.entries() >= DELTA_ENTRIES {
+                    self.apply(&mut worker.delta);
+                }
+            }
+            // An empty file has only a layout by default.
+            let has_say = worker.counts.counted > before || source.reading.by_header;
+            worker.has_packets |= has_say && mapping.has_packets();
+            worker.has_bytes |= mapping.has_bytes();
+            self.open.lock().expect("no thread panics").retain(|(other, _)| *other != index);
+        }
+        self.apply(&mut worker.delta);
+        Ok(worker)
+    }
+
+    fn apply(&self, delta: &mut DeltaBuilder) {
+        for parcel in delta.take() {
+            let mut bucket = self.buckets.write(parcel.bucket);
+            for run in parcel.runs {
+                let slices = self.window.iter().map(|_| (LANE, run.pane)).collect();
+                bucket.apply(&Change::Add { slices, sums: run.sums });
+            }
+        }
+    }
+}
+
+struct Worker {
+    delta: DeltaBuilder,
+    block: Place,
+    counts: Counts,
+    rejects: Rejects,
+    has_packets: bool,
+    has_bytes: bool,
+}
+
+impl Worker {
+    fn new(job: &Job) -> Self {
+        Self {
+            delta: DeltaBuilder::new(job.window.as_slice()),
+            block: (0, 0),
+            counts: Counts::default(),
+            rejects: Rejects::new(job.keeps_rejects),
+            has_packets: false,
+            has_bytes: false,
+        }
+    }
+}
+
+impl Sink for Worker {
+    #[inline(always)]
+    fn record(&mut self, record: Record) {
+        self.counts.counted += 1;
+        self.other_end(record);
+    }
+
+    #[inline(always)]
+    fn other_end(&mut self, record: Record) {
+        self.counts.traffic.add(&record.usage);
+        self.delta.add(record);
+    }
+
+    fn skip(&mut self, why: Skip) {
+        *self.counts.skipped.entry(why.label().into()).or_default() += 1;
+    }
+
+    fn reject(&mut self, rejected: Rejected<'_>) {
+        self.rejects.add(self.block, rejected.line.unwrap_or(1), rejected.text, rejected.message);
+    }
+}
