@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::coordinator::Coordinator;
 use super::exchange::{Inbox, Message, Progress};
-use super::view::{AlertView, Lookout, View, WindowView};
+use super::view::{Lookout, View, WindowView};
 use super::{
     Buckets, Counts, Delta, Halt, Index, Inputs, LaneId, Ledger, Offset, Offsets, Output, Parcel, Part, Partition,
     Quotas, Reject, Request, Rules, ShareId, Size, Span, Survey, encode,
@@ -73,8 +73,6 @@ pub struct Share {
     size: Size,
     /// While this is a first start that has rejected every record: why it rejected the first.
     on_trial: Option<Option<String>>,
-    /// Who was over each threshold in each lane's last closed window, and when it closed.
-    closed_alerts: BTreeMap<LaneId, (Millis, Vec<AlertView>)>,
 }
 
 impl Share {
@@ -101,7 +99,6 @@ impl Share {
             reported: None,
             has_changed: true,
             applied: 0,
-            closed_alerts: BTreeMap::new(),
         })
     }
 
@@ -250,7 +247,6 @@ impl Share {
             }
             (Message::Close { window, spans }, _) => {
                 let lane = self.ledger.index.lane(&window);
-                self.closed_alerts.insert(lane, (now, self.ledger.alerts(lane, spans.last().copied())));
                 let parts = spans.into_iter().filter_map(|span| self.ledger.close(lane, span)).collect();
                 self.send_parts(lane, parts, now);
             }
@@ -285,7 +281,7 @@ impl Share {
         outputs.chain(rejects).chain(self.commit.letters.values().map(Vec::len)).sum()
     }
 
-    pub fn view(&self, now: Millis) -> (View, Lookout) {
+    pub fn view(&self) -> (View, Lookout) {
         let coordinator = self.state.coordinator.as_ref();
         let mut view = View {
             subscribers: self.size.subscribers,
@@ -300,9 +296,6 @@ impl Share {
             let Some((id, lane)) = lanes.find(|(_, lane)| lane.window.is_same(window)) else { continue };
             let open = self.ledger.live(id).cloned();
             view.alerts.extend(self.ledger.alerts(id, open.as_ref().map(|(span, _)| *span)));
-            let recent = self.closed_alerts.get(&id).filter(|(closed, _)| now - closed < 120_000);
-            view.closed_alerts
-                .extend(recent.map_or_else(|| self.ledger.alerts(id, None), |(_, alerts)| alerts.clone()));
             let closed = coordinator.and_then(|coordinator| coordinator.last_closed(id, lane));
             view.windows.push(WindowView { window: window.clone(), open, closed, open_windows: lane.open().count() });
         }

@@ -19,8 +19,6 @@ pub struct View {
     /// In the order of the config.
     pub windows: Vec<WindowView>,
     pub alerts: Vec<AlertView>,
-    /// The same alerts for the window that closed last, for two minutes, so that no scrape misses a late crossing.
-    pub closed_alerts: Vec<AlertView>,
     /// Only share 0 keeps time.
     pub time: Option<TimeView>,
 }
@@ -99,8 +97,7 @@ impl View {
                 (open, theirs) => *open = theirs.or(open.take()),
             }
         }
-        let alerts = self.alerts.iter_mut().chain(&mut self.closed_alerts);
-        for (ours, theirs) in alerts.zip(other.alerts.into_iter().chain(other.closed_alerts)) {
+        for (ours, theirs) in self.alerts.iter_mut().zip(other.alerts) {
             ours.span = ours.span.max(theirs.span);
             ours.merge(theirs.subscribers, theirs.over);
         }

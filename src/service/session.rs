@@ -185,7 +185,7 @@ impl<'a> Session<'a> {
             return;
         }
         self.viewed = Some(Instant::now());
-        let (views, lookouts): (Vec<_>, Vec<_>) = self.held.values().map(|held| held.share.view(now())).unzip();
+        let (views, lookouts): (Vec<_>, Vec<_>) = self.held.values().map(|held| held.share.view()).unzip();
         let lag =
             |(partition, next)| ends.get(&partition).map(|end| (partition, end.saturating_sub(next).max(0) as u64));
         self.service.board.update(|status| {
@@ -214,6 +214,7 @@ fn commit(service: &Service, topics: &Topics, holding: &mut Holding, survey: Opt
         status.commits += 1;
         status.commit_time += started.elapsed();
         status.last_commit = Some(now());
+        status.note_fired(commit.outputs.iter().flat_map(|output| &output.fired), now());
     });
     holding.trim(service);
     Ok(true)

@@ -1,10 +1,10 @@
 //! What the service shows of itself: finished snapshots that readers can keep without holding it up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::engine::view::{Lookout, SubscriberView, View};
+use crate::engine::view::{Lookout, Over, SubscriberView, View};
 use crate::engine::{Counts, Partition, ShareId, bucket_of};
 use crate::record::{Millis, Subscriber};
 
@@ -42,7 +42,19 @@ pub struct Status {
     pub recoveries: u64,
     /// Records past the committed offsets, in the held shares' partitions. It keeps its last value while waiting.
     pub lag: BTreeMap<Partition, u64>,
+    /// Each alert's last [`Over::LISTED`] rows and their wall times. Their windows may be in no view.
+    pub fired: BTreeMap<String, VecDeque<(Millis, Over)>>,
     pub(super) lookouts: BTreeMap<u16, Lookout>,
+}
+
+impl Status {
+    pub(super) fn note_fired<'a>(&mut self, fired: impl Iterator<Item = &'a (String, Over)>, now: Millis) {
+        for (alert, over) in fired {
+            let latest = self.fired.entry(alert.clone()).or_default();
+            latest.truncate(Over::LISTED - 1);
+            latest.push_front((now, over.clone()));
+        }
+    }
 }
 
 pub enum Lookup {

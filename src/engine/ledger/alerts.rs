@@ -6,6 +6,7 @@
 use super::work::Work;
 use super::{Change, LaneId};
 use crate::engine::rows::Heading;
+use crate::engine::view::Over;
 use crate::engine::{Alert, Quotas, Span, Window};
 use crate::record::{Subscriber, Usage};
 
@@ -78,6 +79,7 @@ impl<'a> Watch<'a> {
             let heading = Heading::new("alert", &self.window.name, span);
             work.output.rows.alert(&heading, &alert.name, &subscriber, threshold, value);
             *work.output.counts.alerts.entry(alert.name.clone().into()).or_default() += 1;
+            work.output.fired.push((alert.name.clone(), Over { subscriber: subscriber.clone(), threshold, value }));
         }
         work.change(&Change::Mark {
             lane: self.lane,

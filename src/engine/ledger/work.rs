@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Bucket, BucketId, Buckets, Change};
+use crate::engine::view::Over;
 use crate::engine::{Counts, Journal, Rows};
 
 /// What must go into the next transaction because of work on some buckets.
@@ -11,6 +12,8 @@ pub struct Output {
     pub journal: Journal,
     pub rows: Rows,
     pub counts: Counts,
+    /// What the alert rows say, by alert.
+    pub fired: Vec<(String, Over)>,
     /// A running sum has reached `u64::MAX`.
     pub saturated: bool,
 }
