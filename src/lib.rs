@@ -5,6 +5,7 @@ pub mod cli;
 pub mod config;
 pub mod engine;
 pub mod files;
+pub mod http;
 pub mod kafka;
 pub mod record;
 pub mod report;

@@ -19,13 +19,14 @@
  * @property {string} name
  * @property {string} version
  * @property {string} time
+ * @property {string} phase
  * @property {{level: string, text: string}} health
  * @property {Shares} shares
  * @property {string[]} windows
- * @property {number} subscribers
+ * @property {number | null} subscribers
  * @property {{counted: number, rejected: number, late: number}} records
  * @property {number} lag_records
- * @property {number} grace_seconds
+ * @property {number | null} grace_seconds
  * @property {string | null} last_commit
  */
 
@@ -70,7 +71,7 @@ export const throughput = () => get("throughput");
 export const alerts = () => get("alerts");
 
 /** @type {(window: string, state: string) => Promise<Top>} */
-export const top = (window, state) => get(`top?${new URLSearchParams({ window, state, n: "25" })}`);
+export const top = (window, state) => get(`top?${new URLSearchParams({ window, state })}`);
 
 /** @type {(id: string) => Promise<Found>} */
 export const subscriber = (id) => get(`subscribers/${encodeURIComponent(id)}`);

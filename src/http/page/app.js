@@ -11,10 +11,15 @@ let timer = 0;
 /** Counts refreshes, so that a slow one cannot overwrite a newer. */
 let latest = 0;
 
-/** @type {() => Promise<api.Found | string>} */
-async function lookUp() {
+/**
+ * The answer, or the service's reason for giving none.
+ * @template T
+ * @param {Promise<T>} answer
+ * @returns {Promise<T | string>}
+ */
+async function orReason(answer) {
   try {
-    return lookedUp && (await api.subscriber(lookedUp));
+    return await answer;
   } catch (error) {
     if (error instanceof api.Refusal) return format.sentence(error.message);
     throw error;
@@ -46,13 +51,13 @@ async function refresh() {
     show.status(status);
     const state = input("[name=state]:checked").value;
     const [top, alerts, rates, found] = await Promise.all([
-      status.windows.length > 0 ? api.top(input("#windows :checked").value, state) : undefined,
-      api.alerts(),
+      orReason(api.top(input("#windows :checked").value, state)),
+      orReason(api.alerts()),
       api.throughput(),
-      lookUp(),
+      lookedUp && orReason(api.subscriber(lookedUp)),
     ]);
     if (turn !== latest) return;
-    if (top) show.top(top, state, alerts);
+    show.top(top, state, alerts);
     show.alerts(alerts);
     show.throughput(rates.per_second, status.time);
     show.lookup(found);

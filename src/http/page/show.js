@@ -6,6 +6,8 @@ import * as format from "./format.js";
 
 /** @import {Alerts, Found, Rate, Status, Top} from "./api.js" */
 
+const TOP_ROWS = 100;
+
 /** @type {(level: string, text: string) => void} */
 export function health(level, text) {
   find("#health").dataset.level = level;
@@ -25,14 +27,14 @@ export function status(status) {
   const part = `This page shows only ${which}, of ${total} in all. The other subscribers are on other instances.`;
   write("#shares", held.length === total ? `This page shows all ${total} shares.` : part);
 
-  write("#subscribers", format.count(status.subscribers));
+  write("#subscribers", status.subscribers === null ? "–" : format.count(status.subscribers));
   write("#counted", format.count(status.records.counted));
   write("#rejected", format.count(status.records.rejected));
   write("#late", format.count(status.records.late));
   write("#lag", format.count(status.lag_records));
   const sinceCommit = (Date.parse(status.time) - Date.parse(status.last_commit ?? "")) / 1000;
   write("#commit", status.last_commit ? `${format.duration(sinceCommit)} ago` : "none yet");
-  write("#grace", `${format.duration(status.grace_seconds)} for stragglers`);
+  write("#grace", status.grace_seconds === null ? "–" : `${format.duration(status.grace_seconds)} for stragglers`);
   write(
     "#footer",
     `flowtally ${status.version} · Record counts are since this process started · Times are in your zone`,
@@ -42,7 +44,7 @@ export function status(status) {
     input("input", row).value = window;
     write("span", window, row);
   });
-  if (status.windows.length > 0 && !document.querySelector("#windows :checked")) input("#windows input").checked = true;
+  if (!document.querySelector("#windows :checked")) input("#windows input").checked = true;
 }
 
 /** @type {(rates: Rate[], now: string) => void} */
@@ -60,17 +62,22 @@ function who(row, subscriber) {
   find(".who", row).title = `Look up ${subscriber}`;
 }
 
-/** @type {(top: Top, state: string, alerts: Alerts) => void} */
-export function top({ start, end, total, top }, state, { alerts }) {
-  write("#top-window", start && end ? `${format.span(start, end)} · ${format.bytes(total.total_bytes)} in all` : "");
+/**
+ * A top list, or why there is none.
+ * @type {(answer: Top | string, state: string, alerts: Alerts | string) => void}
+ */
+export function top(answer, state, alerts) {
+  const { start, end, total, top = [] } = typeof answer === "string" ? {} : answer;
+  const whole = start && end && total ? `${format.span(start, end)} · ${format.bytes(total.total_bytes)} in all` : "";
+  write("#top-window", whole);
   const none = state === "open" ? "No traffic in this window yet." : "No traffic in the last closed window.";
-  write("#top-empty", top.length > 0 ? "" : none);
+  write("#top-empty", typeof answer === "string" ? answer : top.length > 0 ? "" : none);
   const most = Math.max(top[0]?.total_bytes ?? 0, 1);
-  const over = new Set(alerts.map((alert) => alert.subscriber));
+  const over = new Set(typeof alerts === "string" ? [] : alerts.alerts.map((alert) => alert.subscriber));
   rows(
     "#top-rows",
     "#top-row",
-    top,
+    top.slice(0, TOP_ROWS),
     (entry) => entry.subscriber,
     (row, { rank, subscriber, down_bytes, up_bytes, total_bytes }) => {
       row.classList.toggle("over", over.has(subscriber));
@@ -85,8 +92,12 @@ export function top({ start, end, total, top }, state, { alerts }) {
   );
 }
 
-/** @type {(alerts: Alerts) => void} */
-export function alerts({ rules, alerts }) {
+/**
+ * Who is over a threshold, or why that is unknown.
+ * @type {(answer: Alerts | string) => void}
+ */
+export function alerts(answer) {
+  const { rules = [], alerts = [] } = typeof answer === "string" ? {} : answer;
   const count = rules.reduce((sum, rule) => sum + rule.subscribers, 0);
   find("#alert-count").hidden = count === 0;
   write("#alert-count", format.count(count));
@@ -106,7 +117,7 @@ export function alerts({ rules, alerts }) {
   let note = count > alerts.length ? `And ${format.count(count - alerts.length)} more.` : "";
   if (count === 0) note = "Nobody is over a threshold.";
   if (rules.length === 0) note = "None are set up. Add an [[alert]] to the config to hear of heavy users.";
-  write("#alerts-note", note);
+  write("#alerts-note", typeof answer === "string" ? answer : note);
 }
 
 /**
