@@ -2,6 +2,7 @@
 
 pub mod args;
 mod completions;
+mod demo;
 mod generate;
 mod log;
 mod run;
@@ -23,6 +24,7 @@ struct Cli {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is one for the whole process")]
 enum Command {
+    Demo(demo::Args),
     Run(run::Args),
     Sum(sum::Args),
     Send(send::Args),
@@ -40,6 +42,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
     let cli = Cli::parse();
     log::init();
     match cli.command {
+        Command::Demo(args) => demo::run(args),
         Command::Run(args) => run::run(args),
         Command::Sum(args) => sum::run(args),
         Command::Send(args) => send::run(args),

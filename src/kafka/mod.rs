@@ -3,6 +3,7 @@
 mod admin;
 mod cluster;
 mod describe;
+mod embedded;
 mod error;
 mod fetcher;
 mod membership;
@@ -13,6 +14,7 @@ mod transaction;
 pub use admin::{Admin, Mark};
 pub use cluster::Cluster;
 pub use describe::Description;
+pub use embedded::Embedded;
 pub use error::Error;
 pub use fetcher::{Fetched, Fetcher, Waker};
 pub use membership::{Assignment, Membership};

@@ -12,7 +12,7 @@
 mod model;
 mod style;
 
-pub use model::{Keys, Spread, Traffic};
+pub use model::{Keys, Spread, Traffic, daily_curve};
 pub use style::max_subscribers;
 
 use crate::record::{Layout, Millis};

@@ -127,7 +127,7 @@ impl Model {
 }
 
 /// Scales transfers from 0.4 at 06:00 UTC to 1.6 at 18:00.
-fn daily_curve(minute: Millis) -> f64 {
+pub fn daily_curve(minute: Millis) -> f64 {
     1.0 - 0.6 * (TAU * minute.rem_euclid(1440) as f64 / 1440.0).sin()
 }
 
