@@ -121,6 +121,11 @@ impl Coordinator {
         )
     }
 
+    /// Whether this window's `summary` is still to come.
+    pub fn awaits(&self, lane: LaneId, span: Span) -> bool {
+        self.open.contains(&(lane, span)) || self.closing.contains_key(&(lane, span))
+    }
+
     /// Whether windows that are closed still lack their `summary`.
     pub fn is_gathering(&self) -> bool {
         !self.closing.is_empty()

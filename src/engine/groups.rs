@@ -37,6 +37,13 @@ impl Groups {
         Ok(Self { names, prefixes })
     }
 
+    /// Changes when the groups do.
+    pub fn fingerprint(&self) -> u32 {
+        let mut bytes = Vec::new();
+        super::encode(self, &mut bytes);
+        crc32fast::hash(&bytes)
+    }
+
     /// [`Groups::OTHER`] comes last.
     pub fn names(&self) -> &[String] {
         &self.names

@@ -30,6 +30,8 @@ pub enum Halt {
          `flowtally state import FILE` with the new one under a new `name`"
     )]
     ShareCount { stored: u16, configured: u16 },
+    #[error("an import under this name has not finished. Run `flowtally state import FILE` again")]
+    HalfImported,
     #[error("with several shares, the window {name:?} cannot change its size or zone; give the new one another name")]
     Redefined { name: String },
     #[error(

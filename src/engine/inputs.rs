@@ -117,6 +117,13 @@ pub struct Position {
     pub next: Offset,
 }
 
+impl Position {
+    /// Where counting begins.
+    pub fn at(next: Offset) -> Self {
+        Self { first: next, mapped_from: next, next }
+    }
+}
+
 /// A topic that leaves the config keeps its offsets here.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inputs {
@@ -124,6 +131,8 @@ pub struct Inputs {
     pub mapping: u64,
     pub topic_ids: BTreeMap<Arc<str>, u128>,
     pub positions: BTreeMap<Partition, Position>,
+    /// When positions were last dropped. The sums then hold records that no position leads to.
+    pub forgotten: Option<Millis>,
 }
 
 impl Inputs {
@@ -152,6 +161,7 @@ impl Inputs {
             if is_recreated && !accept_gap {
                 return Err(Halt::Recreated { topic: source.topic.to_string() });
             }
+            inputs.forgotten = is_recreated.then_some(request.now).or(inputs.forgotten);
             inputs.positions.retain(|partition, _| !is_recreated || partition.topic != source.topic);
             for (number, bounds) in (0..).zip(&source.partitions) {
                 let partition = Partition { topic: source.topic.clone(), number };
@@ -180,7 +190,8 @@ impl Inputs {
                     (None, _) => (bounds.oldest, lost.filter(|_| bounds.oldest > 0 || is_recreated)),
                 };
                 if inputs.positions.get(&partition).is_none_or(|position| position.next != next) {
-                    inputs.positions.insert(partition.clone(), Position { first: next, mapped_from: next, next });
+                    let old = inputs.positions.insert(partition.clone(), Position::at(next));
+                    inputs.forgotten = old.filter(|old| old.first < old.next).map(|_| request.now).or(inputs.forgotten);
                 }
                 reads.push(Read { gap, ..Read::at(partition, next) });
             }

@@ -28,6 +28,8 @@ pub struct State {
     pub inbox: Inbox,
     pub paused: BTreeSet<Partition>,
     pub coordinator: Option<Coordinator>,
+    /// An import has begun and not finished, so buckets may be missing.
+    pub is_importing: bool,
 }
 
 /// All that a checkpoint holds of a share.
@@ -41,7 +43,7 @@ impl Stored {
     pub fn new(id: ShareId) -> Self {
         let (inputs, counts, covered, inbox, paused) = Default::default();
         let coordinator = (id.number == 0).then(Coordinator::default);
-        let state = State { id, inputs, counts, covered, inbox, paused, coordinator };
+        let state = State { id, inputs, counts, covered, inbox, paused, coordinator, is_importing: false };
         Self { state, index: Index::default(), buckets: Arc::default() }
     }
 }
@@ -78,6 +80,9 @@ pub struct Share {
 impl Share {
     pub fn new(stored: Stored, id: ShareId, rules: Arc<Rules>, quotas: Option<Arc<dyn Quotas>>) -> Result<Self, Halt> {
         let Stored { state, index, buckets } = stored;
+        if state.is_importing {
+            return Err(Halt::HalfImported);
+        }
         if state.id != id {
             return Err(Halt::ShareCount { stored: state.id.count, configured: id.count });
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::trail::Hull;
 use crate::record::Millis;
 
 /// Disjoint ranges of window starts, from an inclusive key to an exclusive value.
@@ -23,6 +24,15 @@ impl ClosedSet {
         self.0.last_key_value().is_none_or(|(_, &to)| to <= start)
     }
 
+    pub fn hull(&self) -> Hull {
+        hull(self.0.iter())
+    }
+
+    /// The oldest range, if the set is full: it may have taken in windows that were never closed.
+    pub fn merged(&self) -> Hull {
+        hull(self.0.iter().take(usize::from(self.0.len() == Self::MAX_RANGES)))
+    }
+
     /// Closes the window at `start`, whose successor starts at `next`.
     pub fn insert(&mut self, start: Millis, next: Millis) {
         if self.contains(start) {
@@ -37,6 +47,12 @@ impl ClosedSet {
             self.0.insert(from, to);
         }
     }
+}
+
+fn hull<'a>(ranges: impl Iterator<Item = (&'a Millis, &'a Millis)>) -> Hull {
+    let mut hull = Hull::default();
+    ranges.flat_map(|(&from, &to)| [from, to - 1]).for_each(|start| hull.add(start));
+    hull
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::closed::ClosedSet;
+use super::trail::Trail;
 use super::{BUCKETS, BucketId, LaneId};
 use crate::engine::{Span, Window};
 use crate::record::Millis;
@@ -52,6 +53,7 @@ pub struct Lane {
     pub retired: bool,
     /// Records dated before this may have been counted without this lane.
     pub since: Millis,
+    pub trail: Trail,
     pub(super) closed: ClosedSet,
     pub(super) open: BTreeMap<Millis, Open>,
 }
@@ -68,12 +70,24 @@ pub struct Route {
 
 impl Lane {
     pub fn new(window: Window, since: Millis) -> Self {
-        Self { window, retired: false, since, closed: ClosedSet::default(), open: BTreeMap::new() }
+        Self {
+            window,
+            retired: false,
+            since,
+            trail: Trail::default(),
+            closed: ClosedSet::default(),
+            open: BTreeMap::new(),
+        }
     }
 
     /// The windows that hold sums, oldest first.
     pub fn open(&self) -> impl DoubleEndedIterator<Item = &Open> {
         self.open.values()
+    }
+
+    /// The window, if it holds sums.
+    pub fn opened(&self, span: Span) -> Option<&Open> {
+        self.open.get(&span.start).filter(|open| open.span == span)
     }
 
     /// Whether this very window is in the closed set. It may still be in the middle of being published.
@@ -83,6 +97,14 @@ impl Lane {
 
     pub(super) fn mark_closed(&mut self, span: Span) {
         self.closed.insert(span.start, span.start + self.window.shape.step(span));
+        self.trail.merged.join(self.closed.merged());
+    }
+
+    /// Remembers a window that is published without its `usage` rows.
+    pub(super) fn note_rows(&mut self, span: Span) {
+        if !self.window.usage_rows {
+            self.trail.bare.add(span.start);
+        }
     }
 
     /// The part of a window that no other open window covers.
@@ -128,5 +150,6 @@ pub fn route(lanes: &mut [Lane], id: LaneId, pane: Millis, load: &Load, mut touc
             touch(span);
         }
     }
+    route.late.iter().for_each(|(span, _)| lanes[id].trail.corrected.add(span.start));
     route
 }

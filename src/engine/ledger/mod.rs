@@ -8,6 +8,7 @@ mod lane;
 mod live;
 mod publish;
 mod slider;
+mod trail;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -36,6 +37,8 @@ pub struct Index {
     published: Option<(Arc<Groups>, Summary)>,
     /// A running sum has reached `u64::MAX`.
     pub saturated: bool,
+    /// The fingerprint of the groups that windows are published with.
+    pub groups: u32,
 }
 
 impl Index {
@@ -52,10 +55,14 @@ impl Index {
     }
 
     /// Makes the lanes follow the config.
-    fn configure(&mut self, windows: &[Window]) {
+    fn configure(&mut self, Rules { windows, groups, .. }: &Rules) {
+        let is_regrouped = std::mem::replace(&mut self.groups, groups.fingerprint()) != self.groups;
         let next_time = self.next_time();
         for lane in &mut self.lanes {
             let configured = windows.iter().find(|window| window.is_same(&lane.window));
+            if is_regrouped || configured.is_some_and(|window| window.top != lane.window.top) {
+                lane.trail.restyled = lane.closed.hull();
+            }
             if let Some(window) = configured {
                 lane.window = window.clone();
                 lane.since = if lane.retired { next_time } else { lane.since };
@@ -88,12 +95,17 @@ pub struct Ledger {
 impl Ledger {
     /// Goes on from stored state, under rules that may have changed.
     pub fn new(mut index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>, quotas: Option<Arc<dyn Quotas>>) -> Self {
-        index.configure(&rules.windows);
-        let groups = Arc::new(rules.groups.clone());
-        let (live, touched, outputs) = Default::default();
-        let mut ledger = Self { index, buckets, rules, groups, quotas: None, live, touched, outputs };
+        index.configure(&rules);
+        let mut ledger = Self::as_stored(index, buckets, rules);
         ledger.set_quotas(quotas);
         ledger
+    }
+
+    /// Leaves the lanes as they are, whatever windows the rules have.
+    pub fn as_stored(index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>) -> Self {
+        let groups = Arc::new(rules.groups.clone());
+        let (live, touched, outputs) = Default::default();
+        Self { index, buckets, rules, groups, quotas: None, live, touched, outputs }
     }
 
     fn watch(&self, lane: LaneId) -> Watch<'_> {

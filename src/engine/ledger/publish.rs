@@ -23,6 +23,7 @@ impl Ledger {
     pub fn close(&mut self, id: LaneId, span: Span) -> Option<Part> {
         let lane = &mut self.index.lanes[id];
         lane.mark_closed(span);
+        lane.note_rows(span);
         let Some(open) = lane.open.get_mut(&span.start) else {
             return Some(Part { span, summary: Summary::default(), partial: span.start < lane.since });
         };
@@ -60,6 +61,7 @@ impl Ledger {
             self.publish_buckets(id, span, &buckets[..now], now as u64 * per_bucket);
 
             let lane = &mut self.index.lanes[id];
+            lane.note_rows(span);
             lane.open.entry(span.start).and_modify(|open| open.published = next);
             if next == BUCKETS {
                 lane.open.remove(&span.start);
