@@ -7,6 +7,7 @@ pub mod engine;
 pub mod files;
 pub mod http;
 pub mod kafka;
+pub mod proof;
 pub mod record;
 pub mod report;
 pub mod service;

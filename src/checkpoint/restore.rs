@@ -39,6 +39,8 @@ pub struct Restored {
 #[derive(Default)]
 pub struct Restorer {
     buckets: Arc<Buckets>,
+    /// The buckets to decode, if not all.
+    only: Option<Vec<BucketId>>,
     /// For each bucket, whether the log has its whole past: from the first commit, or from an image.
     is_whole: Vec<bool>,
     /// The sequence number and index that the next record must have.
@@ -59,6 +61,11 @@ pub struct Restorer {
 impl Restorer {
     /// Journals are replayed this many bytes at a time, so that each bucket gets many changes while it is in the cache.
     const WAVE: usize = 64 << 20;
+
+    /// Checks the whole log, and leaves all but these buckets empty.
+    pub fn only(buckets: Option<Vec<BucketId>>) -> Self {
+        Self { only: buckets, ..Self::default() }
+    }
 
     pub fn push(&mut self, offset: Offset, record: &[u8]) -> Result<(), Damage> {
         let (header, body) = Header::split(record).map_err(|unreadable| match unreadable {
@@ -120,7 +127,8 @@ impl Restorer {
             let mut bucket = self.buckets.write(frames[0].bucket);
             frames.iter().try_for_each(|frame| frame.replay(&mut bucket)).map_err(|_| Damage::Undecodable)
         };
-        by_bucket.retain(|frames| !frames.is_empty());
+        let is_wanted = |frame: &Frame| self.only.as_ref().is_none_or(|only| only.contains(&frame.bucket));
+        by_bucket.retain(|frames| frames.first().is_some_and(is_wanted));
         if sealed.iter().map(Vec::len).sum::<usize>() < 1 << 20 {
             return by_bucket.iter().try_for_each(replay);
         }

@@ -76,6 +76,16 @@ impl Writer {
         records
     }
 
+    /// Makes the next commit hold about this many bytes of images.
+    pub fn hasten(&mut self, bytes: usize) {
+        self.rolling.credit = bytes as i64;
+    }
+
+    /// Images written so far. They go round the share's buckets in order.
+    pub fn images_written(&self) -> u64 {
+        self.rolling.images
+    }
+
     fn owe(&mut self, bytes: usize) {
         self.rolling.credit += bytes as i64 / Self::JOURNAL_PER_IMAGE;
     }

@@ -8,6 +8,7 @@ mod log;
 mod run;
 mod send;
 mod sum;
+mod totals;
 
 use std::process::ExitCode;
 
@@ -29,6 +30,7 @@ enum Command {
     Sum(sum::Args),
     Send(send::Args),
     Generate(generate::Args),
+    Totals(totals::Args),
     Completions(completions::Args),
 }
 
@@ -47,6 +49,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Sum(args) => sum::run(args),
         Command::Send(args) => send::run(args),
         Command::Generate(args) => generate::run(args),
+        Command::Totals(args) => totals::run(args),
         Command::Completions(args) => completions::run(args),
     }
 }

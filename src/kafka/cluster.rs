@@ -19,6 +19,7 @@ pub struct Cluster {
     pub(super) brokers: String,
     /// The group under which input offsets are shown to lag tools.
     pub(super) group: String,
+    pub(super) isolation: &'static str,
 }
 
 impl Cluster {
@@ -28,7 +29,12 @@ impl Cluster {
         base.set("bootstrap.servers", &config.kafka.brokers);
         // Or looking up the state topic would create it, with a week's retention.
         base.set("allow.auto.create.topics", "false");
-        Self { base, brokers: config.kafka.brokers.clone(), group: config.name.clone() }
+        Self { base, brokers: config.kafka.brokers.clone(), group: config.name.clone(), isolation: "read_committed" }
+    }
+
+    /// For a look at open and aborted transactions.
+    pub(super) fn uncommitted(&self) -> Self {
+        Self { isolation: "read_uncommitted", ..self.clone() }
     }
 
     pub(super) fn client<C: ClientContext, T: FromClientConfigAndContext<C>>(

@@ -58,7 +58,7 @@ impl Fetcher {
         ];
         let fixed = [
             ("group.id", &*cluster.group),
-            ("isolation.level", "read_committed"),
+            ("isolation.level", cluster.isolation),
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
             ("enable.partition.eof", "true"),

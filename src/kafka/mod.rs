@@ -9,6 +9,7 @@ mod fetcher;
 mod membership;
 mod outbox;
 mod scan;
+mod settle;
 mod transaction;
 
 pub use admin::{Admin, Mark};

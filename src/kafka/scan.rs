@@ -5,8 +5,34 @@ use std::time::{Duration, Instant};
 
 use super::{Admin, Error, Fetched, Fetcher};
 use crate::engine::{Input, Offset, Partition};
+use crate::record::Millis;
 
 impl Admin {
+    /// The Kafka timestamp of the first committed message in each range. No transaction in them may be open.
+    pub fn first_timestamps(&self, ranges: &[(Partition, Range<Offset>)]) -> Result<Vec<Option<Millis>>, Error> {
+        let mut firsts = vec![None; ranges.len()];
+        let starts = ranges.iter().map(|(partition, range)| (partition.clone(), range.start));
+        let mut fetcher = Fetcher::new(&self.cluster, starts)?;
+        let mut heard = Instant::now();
+        loop {
+            let is_unknown = |n: &usize| firsts[*n].is_none() && fetcher.next(*n) < ranges[*n].1.end;
+            let unknown: Vec<_> = (0..ranges.len()).filter(is_unknown).map(|n| &ranges[n].0).collect();
+            if unknown.is_empty() {
+                return Ok(firsts);
+            }
+            fetcher.fetch_only(|partition| unknown.contains(&partition))?;
+            fetcher.fetch(Duration::from_millis(5), |n, fetched| {
+                if let Fetched::Message(input) = fetched {
+                    firsts[n].get_or_insert(input.timestamp);
+                }
+            })?;
+            if heard.elapsed() > Duration::from_secs(5) {
+                self.reach()?;
+                heard = Instant::now();
+            }
+        }
+    }
+
     /// Calls `each` with the position of the range and each committed message in it, and `between` after each batch.
     ///
     /// A range that reaches past an open transaction is waited for, as long as the broker answers.

@@ -23,7 +23,7 @@ use crossbeam_channel::select;
 use tracing::{info, warn};
 
 use self::holding::Holding;
-pub use self::restore::{restore, state_partition};
+pub use self::restore::{restore, restore_all, state_partition};
 use self::session::{Outcome, Session};
 pub use self::status::{Board, Lookup, Phase, Status};
 pub use self::stop::Stop;

@@ -21,23 +21,37 @@ pub fn restore(
     log: Range<Offset>,
     between: impl FnMut() -> anyhow::Result<()>,
 ) -> anyhow::Result<Option<Restored>> {
+    Ok(restore_all(admin, &[(partition.clone(), log)], Restorer::default, between)?.pop().flatten())
+}
+
+/// Like [`restore`], for several shares side by side.
+pub fn restore_all(
+    admin: &Admin,
+    logs: &[(Partition, Range<Offset>)],
+    restorer: impl Fn() -> Restorer,
+    between: impl FnMut() -> anyhow::Result<()>,
+) -> anyhow::Result<Vec<Option<Restored>>> {
     const FIX: &str = "Nothing was changed. Start under a new `name` and output topic, either from a backup with \
                        `flowtally state import` or from the input that Kafka still has";
-    let damaged = |damage| match damage {
+    let damaged = |partition: &Partition, damage| match damage {
         Damage::Newer(_) => {
             anyhow!("a newer flowtally wrote the checkpoint in {partition}: {damage}. Run that version")
         }
         _ => anyhow!("the checkpoint in {partition} is damaged: {damage}. {FIX}"),
     };
-    let mut restorer = Restorer::default();
-    let push = |_, record: crate::engine::Input| {
-        restorer.push(record.offset, record.value.unwrap_or_default()).map_err(damaged)
+    let mut restorers: Vec<_> = logs.iter().map(|_| restorer()).collect();
+    let push = |index: usize, record: crate::engine::Input| {
+        let pushed = restorers[index].push(record.offset, record.value.unwrap_or_default());
+        pushed.map_err(|damage| damaged(&logs[index].0, damage))
     };
-    admin.scan(&[(partition.clone(), log.clone())], push, between)?;
-    let restored = restorer.finish().map_err(damaged)?;
-    ensure!(
-        restored.is_some() || log.start == 0,
-        "the checkpoint in {partition} is damaged: its records were deleted. {FIX}"
-    );
-    Ok(restored)
+    admin.scan(logs, push, between)?;
+    let finish = |(restorer, (partition, log)): (Restorer, &(Partition, Range<Offset>))| {
+        let restored = restorer.finish().map_err(|damage| damaged(partition, damage))?;
+        ensure!(
+            restored.is_some() || log.start == 0,
+            "the checkpoint in {partition} is damaged: its records were deleted. {FIX}"
+        );
+        Ok(restored)
+    };
+    restorers.into_iter().zip(logs).map(finish).collect()
 }

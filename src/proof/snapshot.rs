@@ -1,0 +1,195 @@
+//! Every share's last commit, with the sums that are still on their way between shares.
+//!
+//! The ends of the topics are looked up in an order that makes them fit together while the service commits:
+//! the output, the state, the exchange, and the output again. So the exchange holds every letter of the commits that
+//! are read, and so does the output their rows. Only rows between its two ends may be from later commits.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+
+use crate::checkpoint::Restorer;
+use crate::config::Config;
+use crate::engine::exchange::Message;
+use crate::engine::{
+    BUCKETS, BucketId, Counts, Halt, Lane, LaneId, Ledger, Offset, Partition, Position, Rows, Rules, ShareId, Span,
+    Stored, Sums, bucket_of,
+};
+use crate::kafka::{Admin, Mark};
+use crate::record::Subscriber;
+use crate::service::restore_all;
+
+/// What to read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope<'a> {
+    /// Only the buckets of these subscribers, unless there are none.
+    pub subscribers: &'a [Subscriber],
+    /// Also find where the rows of these commits end.
+    pub with_rows: bool,
+}
+
+pub struct Snapshot {
+    /// By number. A share that the scope does not need is empty.
+    pub shares: Vec<Stored>,
+    /// Corrections that unread letters will lead to.
+    pub(super) owed: Vec<Rows>,
+    pub(super) has_unread_letters: bool,
+    pub(super) output: Vec<Stretch>,
+    /// The state topic as it was read.
+    pub(super) logs: Vec<(Partition, Range<Offset>)>,
+}
+
+/// One partition of the output topic.
+pub(super) struct Stretch {
+    pub partition: Partition,
+    pub offsets: Range<Offset>,
+    /// Rows from here on may be newer than the snapshot.
+    pub doubtful: Offset,
+}
+
+impl Snapshot {
+    pub fn read(admin: &Admin, config: &Config, scope: Scope) -> anyhow::Result<Self> {
+        let no_checkpoint = || {
+            anyhow::anyhow!(
+                "there is no checkpoint in topic {:?} at {}. Give the `--name` or config that the service runs with, or \
+                 start it with `flowtally run`",
+                config.state_topic(),
+                config.kafka.brokers
+            )
+        };
+        let partitions_of = |topic: String| -> anyhow::Result<Vec<_>> {
+            Ok(admin.describe(&[topic])?.iter().flatten().flat_map(|topic| topic.partitions()).collect())
+        };
+        let mut logs = partitions_of(config.state_topic())?;
+        let count = logs.len() as u16;
+        ensure!(count > 0, no_checkpoint());
+        let only = (!scope.subscribers.is_empty()).then(|| scope.subscribers.iter().map(bucket_of).collect::<Vec<_>>());
+        // Rows and offsets are known only to all shares together.
+        let is_needed = |log: &Partition| {
+            let owns = |&bucket: &BucketId| i32::from(ShareId::of_bucket(bucket, count)) == log.number;
+            scope.with_rows || only.as_ref().is_none_or(|only| only.iter().any(owns))
+        };
+        logs.retain(is_needed);
+        let exchange = |log: &Partition| Partition { topic: config.exchange_topic().into(), ..*log };
+        let inboxes: Vec<_> = logs.iter().filter(|_| count > 1).map(exchange).collect();
+        let output = if scope.with_rows { partitions_of(config.output.topic.clone())? } else { Vec::new() };
+        ensure!(
+            !scope.with_rows || !output.is_empty(),
+            "topic {:?} does not exist. Give the config that the service runs with",
+            config.output.topic
+        );
+
+        let certain = admin.offsets(&output, Mark::End)?;
+        let oldest_letters = admin.offsets(&inboxes, Mark::Oldest)?;
+        let logs = admin.settled(&logs)?;
+        let mut inboxes = admin.settled(&inboxes)?;
+        inboxes.iter_mut().for_each(|(partition, range)| range.start = oldest_letters[partition]);
+        let stretch = |(partition, offsets)| Stretch { doubtful: certain[&partition], partition, offsets };
+        let output = admin.settled(&output)?.into_iter().map(stretch).collect();
+
+        // Letters come first, because a running service deletes them within seconds.
+        let mut letters = vec![Vec::new(); logs.len()];
+        let keep = |index: usize, letter: crate::engine::Input| {
+            letters[index].push((letter.offset, letter.value.unwrap_or_default().to_vec()));
+            anyhow::Ok(())
+        };
+        admin.scan(&inboxes, keep, || Ok(()))?;
+        let restored = restore_all(admin, &logs, || Restorer::only(only.clone()), || Ok(()))?;
+        ensure!(restored.iter().any(Option::is_some) || logs.len() < count.into(), no_checkpoint());
+
+        let shares = (0..count).map(|number| Stored::new(ShareId { number, count })).collect();
+        let mut snapshot = Self { shares, owed: Vec::new(), has_unread_letters: false, output, logs };
+        for (index, (restored, letters)) in restored.into_iter().zip(letters).enumerate() {
+            let number = snapshot.logs[index].0.number as usize;
+            let share = &mut snapshot.shares[number];
+            if let Some(restored) = restored {
+                ensure!(!restored.stored.state.is_importing, Halt::HalfImported);
+                let stored = restored.stored.state.id.count;
+                ensure!(stored == count, Halt::ShareCount { stored, configured: count });
+                *share = restored.stored;
+            }
+            let next = share.state.inbox.next;
+            if let Some((partition, _)) = inboxes.get(index).filter(|(_, letters)| letters.start > next) {
+                bail!("{partition} no longer has offset {next}, so sums on their way between shares are lost");
+            }
+            snapshot.deliver(number, letters, only.as_deref())?;
+        }
+        Ok(snapshot)
+    }
+
+    /// Adds the sums in a share's unread letters. It closes no window, so what is published stays as it is.
+    fn deliver(
+        &mut self,
+        share: usize,
+        letters: Vec<(Offset, Vec<u8>)>,
+        only: Option<&[BucketId]>,
+    ) -> Result<(), Halt> {
+        let Stored { state, index, buckets } = &mut self.shares[share];
+        let mut ledger = Ledger::as_stored(std::mem::take(index), buckets.clone(), Arc::new(Rules::default()));
+        for (offset, letter) in letters {
+            self.has_unread_letters |= offset >= state.inbox.next;
+            for message in state.inbox.receive(offset, &letter)?.into_iter().flat_map(|(_, messages)| messages) {
+                if let Message::Sums { mut parcels, windows, latest, upto } = message {
+                    parcels.retain(|parcel| only.is_none_or(|only| only.contains(&parcel.bucket)));
+                    state.covered.extend(upto);
+                    ledger.apply(parcels, &windows, latest);
+                }
+            }
+        }
+        for output in ledger.outputs {
+            state.counts.add(&output.counts);
+            self.owed.push(output.rows);
+        }
+        *index = ledger.index;
+        Ok(())
+    }
+
+    pub(super) fn owner(&self, bucket: BucketId) -> &Stored {
+        &self.shares[usize::from(ShareId::of_bucket(bucket, self.shares.len() as u16))]
+    }
+
+    /// The running sums, bucket by bucket.
+    pub fn into_totals(self) -> Vec<Sums> {
+        let take = |id| std::mem::take(&mut *self.owner(id).buckets.write(id)).into_totals().into_entries();
+        (0..=BucketId::MAX).map(take).collect()
+    }
+
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        self.shares.iter().for_each(|share| counts.add(&share.state.counts));
+        counts
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = (&Partition, &Position)> {
+        self.shares.iter().flat_map(|share| &share.state.inputs.positions)
+    }
+
+    /// Every share's lanes.
+    pub(super) fn lanes(&self) -> impl Iterator<Item = &Lane> {
+        self.shares.iter().flat_map(|share| &share.index.lanes)
+    }
+}
+
+/// How far one share is with a window.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Stage {
+    /// The rows of the buckets below this one are published.
+    pub published: usize,
+    /// The lane that holds the sums of the others.
+    pub open_in: Option<LaneId>,
+    pub is_closed: bool,
+}
+
+impl Stage {
+    pub fn of(share: &Stored, name: &str, span: Span) -> Self {
+        let mut lanes = share.index.lanes.iter().enumerate().filter(|(_, lane)| lane.window.name == name);
+        match lanes.clone().find_map(|(id, lane)| Some((id, lane.opened(span)?))) {
+            Some((id, open)) => Self { published: open.published, open_in: Some(id), is_closed: open.closing },
+            None if lanes.any(|(_, lane)| lane.has_closed(span)) => {
+                Self { published: BUCKETS, open_in: None, is_closed: true }
+            }
+            None => Self::default(),
+        }
+    }
+}
