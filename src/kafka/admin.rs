@@ -15,7 +15,7 @@ use super::{Cluster, Error, drop_in_background};
 use crate::engine::{Offset, Offsets, Partition};
 use crate::record::Millis;
 
-const TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A place in a partition.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +59,7 @@ impl Admin {
         }
     }
 
-    fn admin(&self) -> &AdminClient<Quiet> {
+    pub(super) fn admin(&self) -> &AdminClient<Quiet> {
         &self.clients.as_ref().expect("set until dropped").0
     }
 
@@ -80,21 +80,11 @@ impl Admin {
                 break;
             }
         }
-        let brokers = self.cluster.brokers.clone();
-        Err(match complaint {
-            Some((error, why)) if matches!(error.rdkafka_error_code(), Some(Code::Authentication | Code::SSL)) => {
-                Error::Refused(format!(
-                    "cannot log in to Kafka at {brokers}: {}. Check the security properties",
-                    plain(&why)
-                ))
-            }
-            Some((_, why)) => Error::Unreachable { brokers, why: plain(&why).to_owned() },
-            None => Error::Unreachable { brokers, why: "no answer".into() },
-        })
+        Err(Error::connecting(&self.cluster.brokers, complaint.as_deref()))
     }
 
     /// Also keeps events from piling up in the consumer.
-    fn complaint(&self) -> Option<(KafkaError, String)> {
+    fn complaint(&self) -> Option<String> {
         while self.consumer().poll(Duration::ZERO).is_some() {}
         self.consumer().context().take_complaint()
     }
@@ -107,26 +97,26 @@ impl Admin {
 
     /// Like [`Admin::describe`], for topics that must exist.
     pub fn require(&self, topics: &[impl AsRef<str>]) -> Result<Vec<Description>, Error> {
-        let missing = |topic: &str| Error::MissingTopic { topic: topic.into(), brokers: self.cluster.brokers.clone() };
         self.describe(topics)?
             .into_iter()
             .zip(topics)
-            .map(|(found, topic)| found.ok_or_else(|| missing(topic.as_ref())))
+            .map(|(found, topic)| found.ok_or_else(|| self.missing(topic.as_ref())))
             .collect()
+    }
+
+    fn missing(&self, topic: &str) -> Error {
+        let all = self.consumer().fetch_metadata(None, TIMEOUT);
+        let names = all.iter().flat_map(|all| all.topics()).map(|topic| topic.name());
+        let similar =
+            names.map(|name| (strsim::damerau_levenshtein(name, topic), name)).min().filter(|(slips, _)| *slips <= 2);
+        let similar = similar.map(|(_, name)| format!(", such as {name:?}")).unwrap_or_default();
+        Error::MissingTopic { topic: topic.into(), brokers: self.cluster.brokers.clone(), similar }
     }
 
     /// With the broker's default replication, and its default partitions unless given. It may exist already.
     pub fn create(&self, topic: &str, partitions: Option<i32>, settings: Properties) -> Result<Description, Error> {
         let doing = || format!("create topic {topic:?}");
-        let mut new = NewTopic::new(topic, partitions.unwrap_or(-1), TopicReplication::Fixed(-1));
-        new.config = settings.to_vec();
-        let results =
-            wait(self.admin().create_topics([&new], &options())).map_err(|error| Error::new(doing(), &error))?;
-        if let Some(Err((_, code))) =
-            results.into_iter().next().filter(|r| !matches!(r, Err((_, Code::TopicAlreadyExists))))
-        {
-            return Err(Error::from_code(doing(), code));
-        }
+        self.ask_to_create(topic, partitions, settings, options())?;
         // Brokers learn of it a moment after the controller has answered.
         let started = Instant::now();
         loop {
@@ -135,6 +125,27 @@ impl Admin {
                 None if started.elapsed() > TIMEOUT => return Err(Error::from_code(doing(), Code::OperationTimedOut)),
                 None => std::thread::sleep(Duration::from_millis(10)),
             }
+        }
+    }
+
+    /// Whether [`Admin::create`] would succeed. It creates nothing.
+    pub fn could_create(&self, topic: &str, partitions: Option<i32>, settings: Properties) -> Result<(), Error> {
+        self.ask_to_create(topic, partitions, settings, options().validate_only(true))
+    }
+
+    fn ask_to_create(
+        &self,
+        topic: &str,
+        partitions: Option<i32>,
+        settings: Properties,
+        options: AdminOptions,
+    ) -> Result<(), Error> {
+        let doing = format!("create topic {topic:?}");
+        let mut new = NewTopic::new(topic, partitions.unwrap_or(-1), TopicReplication::Fixed(-1));
+        new.config = settings.to_vec();
+        match wait(self.admin().create_topics([&new], &options)).map_err(|error| Error::new(&doing, &error))?.pop() {
+            Some(Err((_, code))) if code != Code::TopicAlreadyExists => Err(Error::from_code(doing, code)),
+            _ => Ok(()),
         }
     }
 
@@ -251,10 +262,4 @@ fn wait<T>(future: impl Future<Output = T>) -> T {
         .build()
         .expect("a runtime without drivers needs no resources")
         .block_on(future)
-}
-
-/// librdkafka's complaint without its own name for the broker and its timings.
-fn plain(complaint: &str) -> &str {
-    let complaint = complaint.split_once(": ").map_or(complaint, |(_, rest)| rest);
-    complaint.rsplit_once(" (after ").map_or(complaint, |(start, _)| start)
 }

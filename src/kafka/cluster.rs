@@ -59,17 +59,22 @@ impl Cluster {
                 KafkaError::ClientConfig(_, why, ..) | KafkaError::ClientCreation(why) => why,
                 other => other.to_string(),
             };
-            Error::Refused(format!("cannot set up a Kafka client: {why}. Check the Kafka properties"))
+            let what = match why.split(' ').next() {
+                Some("ssl.key.location") => "that the key is PEM, and ssl.key.password",
+                Some("ssl.ca.location" | "ssl.certificate.location") => "that the file is PEM",
+                _ => "the Kafka properties",
+            };
+            Error::Refused(format!("cannot set up a Kafka client: {why}. Check {what}"))
         })
     }
 }
 
 /// Keeps librdkafka's log to itself, apart from the last complaint about a connection.
 #[derive(Clone, Default)]
-pub(super) struct Quiet(Arc<Mutex<Option<(KafkaError, String)>>>);
+pub(super) struct Quiet(Arc<Mutex<Option<String>>>);
 
 impl Quiet {
-    pub fn take_complaint(&self) -> Option<(KafkaError, String)> {
+    pub fn take_complaint(&self) -> Option<String> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 }
@@ -79,7 +84,7 @@ impl ClientContext for Quiet {
 
     fn error(&self, error: KafkaError, reason: &str) {
         if error.rdkafka_error_code() != Some(rdkafka::error::RDKafkaErrorCode::AllBrokersDown) {
-            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((error, reason.to_owned()));
+            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(reason.to_owned());
         }
     }
 }

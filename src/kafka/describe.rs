@@ -31,7 +31,8 @@ pub fn describe<C: ClientContext>(
     timeout: Duration,
 ) -> Result<Vec<Option<Description>>, Error> {
     let names: Vec<_> = topics.iter().map(|topic| CString::new(*topic).unwrap_or_default()).collect();
-    let mut answers = request(client, &names, timeout)
+    // SAFETY: each description is valid while the closure runs.
+    let mut answers = each_topic(client, &names, false, timeout, |topic| unsafe { copy(topic) })
         .map_err(|code| Error::from_code(format!("describe topics {topics:?}"), code))?;
     let find = |topic: &&str| match answers
         .iter()
@@ -48,39 +49,56 @@ pub fn describe<C: ClientContext>(
     topics.iter().map(find).collect()
 }
 
-fn request<C: ClientContext>(
+/// `each` gets descriptions that are valid until it returns.
+pub(super) fn each_topic<C: ClientContext, T>(
     client: &Client<C>,
     names: &[CString],
+    with_rights: bool,
     timeout: Duration,
-) -> Result<Vec<(Code, Description)>, Code> {
+    each: impl Fn(*const c::rd_kafka_TopicDescription_t) -> T,
+) -> Result<Vec<T>, Code> {
     let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    // SAFETY: the client and the names outlive the call, which copies the collection.
+    let send = |options, queue| unsafe {
+        let collection = c::rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
+        c::rd_kafka_DescribeTopics(client.native_ptr(), collection, options, queue);
+        c::rd_kafka_TopicCollection_destroy(collection);
+    };
+    // SAFETY: the event answers that request, and holds as many topics as it says.
+    let read = |event| unsafe {
+        let mut count = 0;
+        let topics =
+            c::rd_kafka_DescribeTopics_result_topics(c::rd_kafka_event_DescribeTopics_result(event), &mut count);
+        (0..count).map(|n| each(*topics.add(n))).collect()
+    };
+    ask(client, with_rights, timeout, send, read)
+}
+
+/// One admin request. `send` gets its options and the queue for the answer, and `read` the event unless it failed.
+pub(super) fn ask<C: ClientContext, T>(
+    client: &Client<C>,
+    with_rights: bool,
+    timeout: Duration,
+    send: impl FnOnce(*const c::rd_kafka_AdminOptions_t, *mut c::rd_kafka_queue_t),
+    read: impl FnOnce(*mut c::rd_kafka_event_t) -> T,
+) -> Result<T, Code> {
     let milliseconds = timeout.as_millis() as i32;
-    // SAFETY: the client and the names outlive the call, which copies its arguments. Each object made here is
-    // destroyed once, and the event only after all that it owns has been copied.
+    // SAFETY: the client outlives the call. Each object made here is destroyed once, and the event only after `read`.
     unsafe {
         let queue = c::rd_kafka_queue_new(client.native_ptr());
-        let collection = c::rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
-        let options =
-            c::rd_kafka_AdminOptions_new(client.native_ptr(), c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
+        let options = c::rd_kafka_AdminOptions_new(client.native_ptr(), c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY);
         c::rd_kafka_AdminOptions_set_request_timeout(options, milliseconds, std::ptr::null_mut(), 0);
-        c::rd_kafka_DescribeTopics(client.native_ptr(), collection, options, queue);
+        c::rd_kafka_AdminOptions_set_include_authorized_operations(options, with_rights.into());
+        send(options, queue);
         let event = c::rd_kafka_queue_poll(queue, 2 * milliseconds);
-        let answers = match event.as_mut().map(|event| Code::from(c::rd_kafka_event_error(event))) {
-            Some(Code::NoError) => {
-                let mut count = 0;
-                let topics = c::rd_kafka_DescribeTopics_result_topics(
-                    c::rd_kafka_event_DescribeTopics_result(event),
-                    &mut count,
-                );
-                Ok((0..count).map(|n| copy(*topics.add(n))).collect())
-            }
+        let answer = match event.as_mut().map(|event| Code::from(c::rd_kafka_event_error(event))) {
+            Some(Code::NoError) => Ok(read(event)),
             code => Err(code.unwrap_or(Code::OperationTimedOut)),
         };
         c::rd_kafka_event_destroy(event);
         c::rd_kafka_AdminOptions_destroy(options);
-        c::rd_kafka_TopicCollection_destroy(collection);
         c::rd_kafka_queue_destroy(queue);
-        answers
+        answer
     }
 }
 

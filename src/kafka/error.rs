@@ -14,14 +14,47 @@ pub enum Error {
     OutOfRange(String),
     #[error("Kafka does not let this user {doing} ({why}). `flowtally check --requirements` lists the ACLs to ask for")]
     Denied { doing: String, why: String },
-    #[error("topic {topic:?} does not exist at {brokers}. Create it, or name another with `--topic`")]
-    MissingTopic { topic: String, brokers: String },
+    #[error("topic {topic:?} does not exist at {brokers}. Create it, or name another with `--topic`{similar}")]
+    MissingTopic { topic: String, brokers: String, similar: String },
     /// Nothing will change without a person.
     #[error("{0}")]
     Refused(String),
 }
 
+/// What librdkafka says when a broker has turned the login down, and the fix. Its error codes do not tell this from a
+/// broker that went away during the handshake, which must be waited for.
+const REFUSALS: &[(&str, &str)] = &[
+    (
+        "certificate verify failed",
+        "Set ssl.ca.location to the broker's CA, and use the host name that is in its certificate",
+    ),
+    ("alert bad certificate", CLIENT_CERTIFICATE),
+    ("alert certificate", CLIENT_CERTIFICATE),
+    ("alert unknown ca", CLIENT_CERTIFICATE),
+    ("Unsupported SASL mechanism", "Set sasl.mechanism to one of those"),
+    ("not valid in current SASL state", "This port takes no SASL: check the port and security.protocol"),
+    ("Authentication failed", "Check sasl.username and sasl.password"),
+];
+const CLIENT_CERTIFICATE: &str =
+    "Set ssl.certificate.location and ssl.key.location to a certificate that the broker trusts";
+
 impl Error {
+    /// From librdkafka's last complaint about a connection, if it has made one.
+    pub(super) fn connecting(brokers: &str, complaint: Option<&str>) -> Self {
+        let complaint = complaint.unwrap_or("no answer");
+        // Without librdkafka's own name for the broker, its timings and its advice.
+        let why = complaint.split_once(": ").map_or(complaint, |(_, rest)| rest);
+        let why =
+            [" (after ", ": broker certificate"].iter().fold(why, |why, end| why.split(end).next().unwrap_or(why));
+        if let Some((_, fix)) = REFUSALS.iter().find(|(sign, _)| why.contains(sign)) {
+            return Self::Refused(format!("cannot log in to Kafka at {brokers}: {why}. {fix}"));
+        }
+        let has_connected =
+            !["Connect to", "Failed to connect", "Failed to resolve"].iter().any(|start| why.starts_with(start));
+        let hint = if has_connected { " (a wrong security.protocol looks like this too)" } else { "" };
+        Self::Unreachable { brokers: brokers.into(), why: format!("{why}{hint}") }
+    }
+
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Failed { .. } | Self::OutOfRange(_))
     }
@@ -58,5 +91,15 @@ impl Error {
             | Code::NotImplemented => Self::Refused(format!("cannot {doing}: {why}")),
             _ => Self::Failed { doing, why },
         }
+    }
+}
+
+#[test]
+fn a_broker_that_goes_away_during_the_login_is_waited_for() {
+    for complaint in [
+        "ssl://k:1/1: SSL handshake failed: Disconnected: connection reset by peer (after 2ms in state SSL_HANDSHAKE)",
+        "sasl_ssl://k:1/1: SASL authentication error: SaslAuthenticateRequest failed: Local: Broker transport failure",
+    ] {
+        assert!(Error::connecting("k:1", Some(complaint)).is_passing());
     }
 }

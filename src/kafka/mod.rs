@@ -8,6 +8,7 @@ mod error;
 mod fetcher;
 mod membership;
 mod outbox;
+mod rights;
 mod scan;
 mod settle;
 mod transaction;
@@ -20,6 +21,7 @@ pub use error::Error;
 pub use fetcher::{Fetched, Fetcher, Waker};
 pub use membership::{Assignment, Membership};
 pub use outbox::Outbox;
+pub use rights::{Operation, Resource};
 pub use transaction::Transactions;
 
 /// Closing a client can block for as long as its broker is away, so nobody waits for it.
