@@ -1,5 +1,6 @@
 //! Exact per-subscriber traffic sums, top lists and alerts from Kafka. `docs/design.md` has a map of the code.
 
+pub mod check;
 pub mod checkpoint;
 pub mod cli;
 pub mod config;

@@ -78,6 +78,11 @@ impl Cluster {
         Config::load(&self.clone().flags(), Purpose::Cluster)
     }
 
+    /// For work that connects to nothing.
+    pub fn load_without_secrets(&self) -> Result<Config, Error> {
+        Config::load(&self.clone().flags(), Purpose::Reading)
+    }
+
     fn flags(self) -> Flags {
         let Self { brokers, topics, properties, properties_files, name, reading } = self;
         Flags { brokers, topics, properties, properties_files, name, ..reading.flags() }

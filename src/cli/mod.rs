@@ -1,10 +1,12 @@
 //! The command line: one module a command, each with its `Args` and a `run`.
 
 pub mod args;
+mod check;
 mod completions;
 mod demo;
 mod generate;
 mod log;
+mod man;
 mod run;
 mod send;
 mod sum;
@@ -17,6 +19,10 @@ use clap::{Parser, Subcommand};
 /// Exact per-subscriber traffic sums, top lists and alerts from Kafka.
 #[derive(Parser)]
 #[command(name = "flowtally", version, max_term_width = 120)]
+#[command(after_help = "Examples:
+  flowtally demo
+  flowtally sum access.log --top 10
+  flowtally run -b localhost:9092 -t traffic")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -31,7 +37,9 @@ enum Command {
     Send(send::Args),
     Generate(generate::Args),
     Totals(totals::Args),
+    Check(check::Args),
     Completions(completions::Args),
+    Man(man::Args),
 }
 
 /// A mistake in the call, rather than a failure of the work. It ends the program with exit code 2.
@@ -50,6 +58,8 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Send(args) => send::run(args),
         Command::Generate(args) => generate::run(args),
         Command::Totals(args) => totals::run(args),
+        Command::Check(args) => check::run(args),
         Command::Completions(args) => completions::run(args),
+        Command::Man(args) => man::run(args),
     }
 }

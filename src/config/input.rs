@@ -9,11 +9,7 @@ use crate::engine::Start;
 use crate::record::{DedupSpec, Filter, FlowsSpec, InputSpec, Layout, Mapping, RadiusSpec};
 
 pub fn read(root: &Table) -> Result<Input> {
-    #[rustfmt::skip]
-    let table = root.section("input", &[
-        "topics", "start", "layout", "columns", "timezone", "time_format", "unwrap", "skip", "keep", "dedup", "fields",
-        "flows", "radius",
-    ])?;
+    let table = root.section("input")?;
     let zone = table.read("timezone", |zone| zone.parsed(parse::zone))?.unwrap_or(TimeZone::UTC);
     let spec = spec(table, &zone)?;
     let mapping = Mapping::new(&spec).map_err(|error| Error::new(place(root, &error.key), error.message))?;
@@ -78,11 +74,11 @@ fn spec(table: Table, zone: &TimeZone) -> Result<InputSpec> {
         skip: filters("skip")?,
         keep: filters("keep")?,
         dedup: table.read("dedup", |node| {
-            let table = node.table(&["by", "within"])?;
+            let table = node.table()?;
             Ok(DedupSpec { by: texts(table, "by")?, within: text(table, "within")? })
         })?,
         flows: table.read("flows", |node| {
-            let table = node.table(&["networks", "ipv6_prefix", "default_sampling"])?;
+            let table = node.table()?;
             Ok(FlowsSpec {
                 networks: texts(table, "networks")?,
                 ipv6_prefix: table.read("ipv6_prefix", |bits| bits.number(1..=128))?,
@@ -90,7 +86,7 @@ fn spec(table: Table, zone: &TimeZone) -> Result<InputSpec> {
             })
         })?,
         radius: table.read("radius", |node| {
-            let table = node.table(&["reversed", "expire"])?;
+            let table = node.table()?;
             Ok(RadiusSpec { reversed: texts(table, "reversed")?, expire: text(table, "expire")? })
         })?,
     })

@@ -57,7 +57,7 @@ const COMMON: &[&str] = &[
 type Properties<'a> = BTreeMap<String, (String, &'a Node)>;
 
 pub fn read(root: &Table, purpose: Purpose) -> Result<Kafka> {
-    let section = root.section("kafka", &["brokers", "properties"])?;
+    let section = root.section("kafka")?;
     let brokers = section.read("brokers", brokers)?.unwrap_or("localhost:9092".into());
     let mut properties = Properties::new();
     for node in section.read("properties", Node::entries)?.unwrap_or_default() {
@@ -116,9 +116,8 @@ fn check(key: &str, value: &str) -> Result<(), String> {
         let agrees = agreeing.contains(&&*value.to_lowercase());
         return if agrees { Ok(()) } else { Err(format!("remove {key}, which flowtally sets itself: {why}")) };
     }
-    // What is not shaped like a name may be a piece of a secret that spilled onto its own line.
-    if !key.contains('.') && key.len() > 16 || !key.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b)) {
-        return Err("this is not the name of a Kafka property; write key=value, on one line".into());
+    if key.contains(char::is_whitespace) {
+        return Err(unknown(key));
     }
     match ClientConfig::new().set(key, value).create_native_config() {
         Ok(_) => Ok(()),
@@ -139,9 +138,15 @@ fn is_secret(key: &str) -> bool {
 }
 
 fn unknown(key: &str) -> String {
+    // What is not shaped like a name may be a piece of a secret that spilled onto a line of its own.
+    let is_name =
+        key.contains(['.', '_', '-']) && key.bytes().all(|byte| byte.is_ascii_lowercase() || b"._-".contains(&byte));
+    let key_if_safe = if is_name { format!(" {key:?}") } else { String::new() };
     match parse::nearest(key, COMMON.iter().chain(FILES).copied()) {
-        Some(meant) => format!("unknown Kafka property {key:?}; did you mean {meant:?}?"),
-        None => format!("unknown Kafka property {key:?}; librdkafka's CONFIGURATION.md lists them all"),
+        Some(meant) => format!("unknown Kafka property{key_if_safe}; did you mean {meant:?}?"),
+        None => format!(
+            "unknown Kafka property{key_if_safe}; write key=value with a key from librdkafka's CONFIGURATION.md"
+        ),
     }
 }
 

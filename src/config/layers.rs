@@ -58,15 +58,20 @@ impl Config {
         let named = variables.iter().find(|(name, _)| name == "FLOWTALLY_CONFIG").map(|(_, path)| Path::new(path));
         let file = flags.config.as_deref().or(named);
         let mut root = match file {
-            Some(file) => Node::from_toml(&file.display().to_string(), &read_text(file)?)?,
+            Some(file) => from_file(&file.display().to_string(), &read_text(file)?)?,
             None => Node::new("the defaults", "", Value::Table(Vec::new())),
         };
-        let written = std::mem::take(root.entries_at(&["kafka", "properties"])?);
-        add_properties(&mut root, properties::flatten(written))?;
         add_variables(&mut root, &variables)?;
         add_flags(&mut root, flags)?;
         Self::validate(&root, file.and_then(Path::parent).unwrap_or(Path::new("")), purpose)
     }
+}
+
+pub fn from_file(name: &str, text: &str) -> Result<Node> {
+    let mut root = Node::from_toml(name, text)?;
+    let written = std::mem::take(root.entries_at(&["kafka", "properties"])?);
+    add_properties(&mut root, properties::flatten(written))?;
+    Ok(root)
 }
 
 /// An empty variable counts as unset, as compose files leave them so.

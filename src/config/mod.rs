@@ -3,6 +3,7 @@
 
 mod input;
 mod kafka;
+mod keys;
 mod layers;
 pub mod parse;
 mod properties;
@@ -105,7 +106,7 @@ impl Config {
     /// assert_eq!(config.output.topic, "billing.results");
     /// ```
     pub fn from_toml(text: &str) -> Result<Self> {
-        Self::validate(&Node::from_toml("config", text)?, Path::new(""), Purpose::Serving)
+        Self::validate(&layers::from_file("config", text)?, Path::new(""), Purpose::Serving)
     }
 
     /// The defaults under another name, which must be valid.
@@ -131,14 +132,10 @@ impl Config {
 
     /// `folder` is the config file's, where relative paths start.
     fn validate(root: &Node, folder: &Path, purpose: Purpose) -> Result<Self> {
-        #[rustfmt::skip]
-        let root = root.table(&[
-            "name", "shares", "kafka", "input", "subscribers", "time", "window", "alert", "groups", "limits", "output",
-            "checkpoint", "http", "metrics",
-        ])?;
+        let root = root.table()?;
         let name = root.read("name", |name| name.parsed(parse::name))?.unwrap_or("flowtally".into());
         let input = input::read(&root)?;
-        let subscribers = root.section("subscribers", &["file"])?;
+        let subscribers = root.section("subscribers")?;
         let subscribers_file = subscribers.read("file", Node::text)?.map(|file| folder.join(file));
         let config = Self {
             shares: root.read("shares", |shares| shares.number(1..=256))?.unwrap_or(1),

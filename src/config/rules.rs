@@ -49,7 +49,7 @@ fn name(text: &str) -> Result<String, String> {
 }
 
 fn window(node: &Node, input_zone: &TimeZone) -> Result<Window> {
-    let table = node.table(&["name", "size", "every", "timezone", "starts_on", "top", "usage_rows"])?;
+    let table = node.table()?;
     let size =
         table.get("size").ok_or_else(|| node.error("this window has no size; add one, such as size = \"1m\""))?;
     let own_zone = table.read("timezone", |zone| zone.parsed(parse::zone))?;
@@ -99,7 +99,7 @@ fn is_aligned(step: Millis, zone: &TimeZone) -> bool {
 }
 
 fn alert(node: &Node, windows: &[Window], has_subscriber_table: bool) -> Result<Alert> {
-    let table = node.table(&["name", "window", "above", "of", "plans"])?;
+    let table = node.table()?;
     let required = |key, example: &str| {
         table.get(key).ok_or_else(|| node.error(format!("this alert has no `{key}`; add {key} = {example:?}")))
     };
@@ -156,7 +156,7 @@ fn groups(node: &Node) -> Result<Groups> {
 }
 
 fn timing(root: &Table, default: Timing) -> Result<Timing> {
-    let table = root.section("time", &["grace", "max_grace", "idle"])?;
+    let table = root.section("time")?;
     let duration = |key| table.read(key, |node| node.parsed(parse::duration));
     let grace = duration("grace")?.unwrap_or(default.grace);
     let max_grace = duration("max_grace")?.unwrap_or(default.max_grace.max(grace));
@@ -167,7 +167,7 @@ fn timing(root: &Table, default: Timing) -> Result<Timing> {
 }
 
 fn limits(root: &Table, default: Limits) -> Result<Limits> {
-    let table = root.section("limits", &["entries", "replay_entries"])?;
+    let table = root.section("limits")?;
     let count = |key| table.read(key, |node| node.number(1..=1_000_000_000_000));
     Ok(Limits {
         entries: count("entries")?.unwrap_or(default.entries),

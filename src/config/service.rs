@@ -7,7 +7,7 @@ use super::tree::{Node, Table};
 use super::{Config, Error, Http, Labels, Metrics, Output, Purpose, Result, Secret, parse};
 
 pub fn output(root: &Table, name: &str) -> Result<Output> {
-    let table = root.section("output", &["topic", "rejects", "retention"])?;
+    let table = root.section("output")?;
     let topic = |key| table.read(key, |topic| topic.parsed(parse::topic));
     let retention = |text: &str| match parse::duration(text)? {
         0 => Err(format!("with a retention of {text:?} Kafka would delete rows at once; write one such as \"400d\"")),
@@ -45,12 +45,12 @@ pub fn checkpoint_every(root: &Table) -> Result<Duration> {
         millis @ 1..=3_600_000 => Ok(Duration::from_millis(millis as u64)),
         _ => Err(format!("cannot commit every {text:?}; write a duration from \"1ms\" to \"1h\"")),
     };
-    let table = root.section("checkpoint", &["every"])?;
+    let table = root.section("checkpoint")?;
     Ok(table.read("every", |node| node.parsed(every))?.unwrap_or(Duration::from_secs(1)))
 }
 
 pub fn http(root: &Table, purpose: Purpose) -> Result<Http> {
-    let table = root.section("http", &["listen", "token", "public"])?;
+    let table = root.section("http")?;
     let token = |text: &str| match text.trim() {
         token if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Secret::new(token)),
         _ => Err("the token is empty, or cannot go in a header; make one with `openssl rand -hex 32`"),
@@ -72,7 +72,7 @@ pub fn http(root: &Table, purpose: Purpose) -> Result<Http> {
 }
 
 pub fn metrics(root: &Table, purpose: Purpose) -> Result<Metrics> {
-    let table = root.section("metrics", &["subscribers", "key"])?;
+    let table = root.section("metrics")?;
     let key = table.read("key", Node::text)?.filter(|key| !key.is_empty());
     let labels = |node: &Node| match (node.choice(&["plain", "pseudonym", "off"].map(|name| (name, name)))?, key) {
         ("plain", _) => Ok(Labels::Plain),

@@ -9,7 +9,7 @@ use std::str::FromStr;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Error, Result, parse};
+use super::{Error, Result, keys};
 
 pub struct Node {
     /// As errors begin: `flowtally.toml, line 3`, `--layout` or `FLOWTALLY_LAYOUT`.
@@ -134,17 +134,11 @@ impl Node {
         }
     }
 
-    pub fn table(&self, keys: &[&str]) -> Result<Table<'_>> {
+    /// For a table whose keys are fixed.
+    pub fn table(&self) -> Result<Table<'_>> {
         let entries = self.entries()?;
-        let Some(unknown) = entries.iter().find(|entry| !keys.contains(&&*entry.key)) else {
-            return Ok(Table(entries));
-        };
-        let within = if self.key.is_empty() { "at the top level".into() } else { format!("in [{}]", self.key) };
-        let advice = match parse::nearest(&unknown.key, keys.iter().copied()) {
-            Some(key) => format!("did you mean {key:?}?"),
-            None => format!("the keys there are {}", keys.join(", ")),
-        };
-        Err(unknown.error(format!("unknown key {:?} {within}; {advice}", unknown.key)))
+        entries.iter().try_for_each(|entry| keys::check(&self.key, &entry.key).map_err(|why| entry.error(why)))?;
+        Ok(Table(entries))
     }
 }
 
@@ -157,8 +151,8 @@ impl<'a> Table<'a> {
         self.get(key).map(read).transpose()
     }
 
-    pub fn section(self, key: &str, keys: &[&str]) -> Result<Self> {
-        Ok(self.read(key, |section| section.table(keys))?.unwrap_or_default())
+    pub fn section(self, key: &str) -> Result<Self> {
+        Ok(self.read(key, Node::table)?.unwrap_or_default())
     }
 
     pub fn list(self, key: &str) -> &'a [Node] {

@@ -64,7 +64,7 @@ impl Sniffer {
         if self.candidates.is_empty() && lines(head).any(is_data) { true } else { filled.nth(SAMPLE - 1).is_some() }
     }
 
-    pub(super) fn read(&self, head: &[u8]) -> Result<Reading, Unreadable> {
+    pub fn read(&self, head: &[u8]) -> Result<Reading, Unreadable> {
         let mut left = SAMPLE + 1;
         let length = lines(head).take_while(|line| {
             left -= usize::from(!is_blank(line));

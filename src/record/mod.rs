@@ -27,7 +27,7 @@ pub use outcome::{Collected, Reason, Record, Rejected, Sink, Skip};
 pub use parser::Parser;
 pub use spec::{DedupSpec, Filter, FlowsSpec, InputSpec, MappingError, RadiusSpec};
 pub use subscriber::Subscriber;
-pub use text::{HeaderError, Separator};
+pub use text::{HeaderError, Separator, guess_roles};
 pub use time::{parse_duration, parse_time};
 pub use usage::{Measure, Usage};
 

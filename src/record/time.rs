@@ -200,7 +200,9 @@ pub fn parse_time(text: &str, zone: &TimeZone) -> Result<Millis, String> {
 
 /// A length of time such as `500ms`, `10m`, `1h30m` or `7d`. A day is 24 hours.
 pub fn parse_duration(text: &str) -> Result<Millis, String> {
-    let span = text.trim().parse::<Span>().ok();
+    // A last `M` may be minutes or months, so it stays as it is and is refused.
+    let spelling = if text.trim().ends_with('M') { text.into() } else { text.to_lowercase() };
+    let span = spelling.trim().parse::<Span>().ok();
     span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
         .and_then(|duration| u64::try_from(duration.as_millis()).ok())
         .and_then(|millis| in_range(Some(millis)).ok())

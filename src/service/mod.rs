@@ -28,7 +28,7 @@ use self::session::{Outcome, Session};
 pub use self::status::{Board, Lookup, Phase, Status};
 pub use self::stop::Stop;
 use self::stop::Stopped;
-pub use self::topics::Topics;
+pub use self::topics::{Need, Topics};
 use crate::config::Config;
 use crate::engine::{Offsets, Rules};
 use crate::kafka::{self, Admin, Cluster, Membership};

@@ -43,6 +43,13 @@ fn synonyms(role: Role) -> &'static str {
     }
 }
 
+/// For each role of a usage record, the position of the name that most likely means it.
+pub fn guess_roles(names: &[&str]) -> Vec<(&'static str, Option<usize>)> {
+    let header = Header { subject: Subject::Usage, fields: &BTreeMap::new(), preset: &[] };
+    let position = |role| header.names(role).iter().find_map(|ours| names.iter().position(|n| simplify(n) == *ours));
+    header.subject.roles().iter().map(|&role| (role.name(), position(role))).collect()
+}
+
 /// What to look for in a header.
 pub(in crate::record) struct Header<'a> {
     pub subject: Subject,

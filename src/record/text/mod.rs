@@ -6,5 +6,5 @@ mod header;
 
 pub use cells::Separator;
 pub(super) use columns::{Columns, Reader};
-pub use header::HeaderError;
 pub(super) use header::{Header, simplify};
+pub use header::{HeaderError, guess_roles};

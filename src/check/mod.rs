@@ -1,0 +1,126 @@
+//! Tries a setup stage by stage, in the order in which `run` would meet each problem. It only reads.
+
+mod estimate;
+mod requirements;
+mod sample;
+mod suggest;
+
+use std::io::{self, Write};
+
+use anyhow::{anyhow, ensure};
+
+pub use self::requirements::requirements;
+use self::sample::Sample;
+use crate::config::Config;
+use crate::kafka::{Admin, Cluster, Description, Resource};
+use crate::service::{Need, Topics};
+
+/// Prints each stage as it ends. Returns the names of those that failed.
+pub fn run(config: &Config, offline: bool, out: &mut impl Write) -> io::Result<Vec<&'static str>> {
+    let mut marks = Marks { out, failed: Vec::new() };
+    marks.stage("config", [Ok(settings(config))])?;
+    if !offline {
+        online(config, &mut marks)?;
+    }
+    Ok(marks.failed)
+}
+
+fn online(config: &Config, marks: &mut Marks<impl Write>) -> io::Result<()> {
+    let admin = match Admin::connect(Cluster::new(config)) {
+        Ok(admin) => admin,
+        Err(error) => return marks.stage("connection", [Err(error.into())]).map(drop),
+    };
+    marks.stage("connection", [Ok(format!("Kafka answers at {}", config.kafka.brokers))])?;
+    if !marks.stage("rights", [rights(config, &admin)])? {
+        return Ok(());
+    }
+    let inputs = admin.require(&config.input.topics);
+    let mut findings: Vec<_> = match &inputs {
+        Ok(inputs) => inputs.iter().map(|input| Ok(describe(input))).collect(),
+        Err(error) => vec![Err(error.clone().into())],
+    };
+    findings.extend(Topics::needs(config).iter().map(|need| own_topic(config, &admin, need)));
+    marks.stage("topics", findings)?;
+    let Ok(inputs) = inputs else { return Ok(()) };
+    match Sample::take(config, &admin, &inputs) {
+        Ok(sample) if marks.stage("records", [sample.judge(config)])? => {
+            marks.stage("output", [Ok(estimate::rows_a_day(&config.rules, &sample.traffic))]).map(drop)
+        }
+        Ok(_) => Ok(()),
+        Err(error) => marks.stage("records", [Err(error.into())]).map(drop),
+    }
+}
+
+struct Marks<W> {
+    out: W,
+    failed: Vec<&'static str>,
+}
+
+impl<W: Write> Marks<W> {
+    /// Returns whether the stage has passed: none of its findings is an error.
+    fn stage(
+        &mut self,
+        name: &'static str,
+        findings: impl IntoIterator<Item = anyhow::Result<String>>,
+    ) -> io::Result<bool> {
+        let (good, bad): (Vec<_>, Vec<_>) = findings.into_iter().partition(Result::is_ok);
+        let has_passed = bad.is_empty();
+        let shown = if has_passed { good } else { bad }.into_iter();
+        let text = shown.map(|finding| finding.unwrap_or_else(|error| format!("{error:#}"))).collect::<Vec<_>>();
+        let text = text.join("\n").replace('\n', &format!("\n{:14}", ""));
+        self.failed.extend((!has_passed).then_some(name));
+        writeln!(self.out, "{} {name:<12}{text}", if has_passed { '✓' } else { '✗' })?;
+        Ok(has_passed)
+    }
+}
+
+fn settings(config: &Config) -> String {
+    let Config { kafka, input, rules, output, .. } = config;
+    let layout = input.spec.columns.clone().unwrap_or_else(|| input.spec.layout.unwrap_or_default().to_string());
+    let protocol = kafka.properties.get("security.protocol").map_or("plaintext".into(), |name| name.to_lowercase());
+    let list = |names: Vec<&str>| if names.is_empty() { "none".into() } else { names.join(", ") };
+    format!(
+        "reads {} at {} ({protocol}) as {layout}, in the zone {}\nwindows: {}; alerts: {}; groups: {}\nwrites {} and {}",
+        input.topics.join(", "),
+        kafka.brokers,
+        input.zone.iana_name().unwrap_or("UTC"),
+        list(rules.windows.iter().map(|window| &*window.name).collect()),
+        list(rules.alerts.iter().map(|alert| &*alert.name).collect()),
+        list(rules.groups.names().iter().map(String::as_str).collect()),
+        output.topic,
+        output.rejects,
+    )
+}
+
+fn rights(config: &Config, admin: &Admin) -> anyhow::Result<String> {
+    let (mut lacking, mut untold) = (String::new(), Vec::new());
+    for (resource, wanted) in requirements::acls(config) {
+        match admin.lacking(&resource, wanted)? {
+            Some(operations) => {
+                lacking.extend(operations.iter().map(|op| format!("this user lacks {op:?} on {resource}\n")))
+            }
+            None if matches!(resource, Resource::TransactionalId(_)) => {}
+            None => untold.push(resource.to_string()),
+        }
+    }
+    ensure!(lacking.is_empty(), "{lacking}`flowtally check --requirements` lists the ACLs to ask for");
+    let untold = untold.iter().map(|resource| format!("{resource}, ")).collect::<String>();
+    Ok(format!("none is lacking\nKafka tells these only when they are used: {untold}the transactional ids"))
+}
+
+fn describe(topic: &Description) -> String {
+    let count = topic.partition_count;
+    format!("{} has {count} partition{}", topic.topic, if count == 1 { "" } else { "s" })
+}
+
+fn own_topic(config: &Config, admin: &Admin, need: &Need) -> anyhow::Result<String> {
+    if let Some(found) = admin.describe(&[&need.topic])?.pop().flatten() {
+        need.check(config, &found, &admin.settings(&need.topic)?)?;
+        return Ok(format!("{} and the right settings", describe(&found)));
+    }
+    let settings = need.settings(config);
+    let settings: Vec<_> = settings.iter().map(|(name, value)| (*name, value.as_str())).collect();
+    let created = admin.could_create(&need.topic, need.holds_state.then_some(config.shares.into()), &settings);
+    created.map_err(|error| anyhow!("{} does not exist, and {error}", need.topic))?;
+    Ok(format!("{} will be created on the first start", need.topic))
+}
