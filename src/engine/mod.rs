@@ -34,7 +34,7 @@ pub use ledger::{
     BUCKETS, Bucket, BucketId, Buckets, Change, Index, Lane, LaneId, Ledger, Open, Output, Part, Size, SliceId,
     bucket_of,
 };
-pub use rows::Rows;
+pub use rows::{Messages, Rows};
 pub use rules::{Alert, Limits, Quotas, Rules, Start, Threshold, Timing, Window};
 pub use share::{Commit, Share, State, Stored};
 pub use summary::{Summary, Tally};

@@ -1,19 +1,32 @@
 //! The JSON of the rows on the output topic.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
-use super::{Span, Summary, Tally, timestamp};
+use super::{Span, Summary, Sums, Tally, timestamp};
 use crate::record::{Measure, Subscriber, Usage};
 
-/// Keys and values, packed into one buffer.
+/// Rows to publish. Those with sums become text only as they are sent, a few at a time: as text they are four times
+/// as large, and a closing window's would not stay in the cache.
 #[derive(Debug, Default)]
 pub struct Rows {
+    sums: Vec<(Heading, Sums)>,
+    /// They come after the sums, so that a `summary` follows its `usage` rows.
+    others: Messages,
+    count: usize,
+}
+
+/// Keys and values, packed into one buffer.
+#[derive(Clone, Debug, Default)]
+pub struct Messages {
     bytes: Vec<u8>,
     /// Where each key ends, and where its value does.
     ends: Vec<(usize, usize)>,
 }
 
 /// The start of every row of one type and window.
+#[derive(Clone, Debug)]
 pub(super) struct Heading(Vec<u8>);
 
 impl Heading {
@@ -32,28 +45,23 @@ impl Rows {
         4096 + top * (6 * Subscriber::MAX_LEN + 256)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let mut start = 0;
-        self.ends.iter().map(move |&(key_end, end)| {
-            let key = &self.bytes[std::mem::replace(&mut start, end)..key_end];
-            (key, &self.bytes[key_end..end])
-        })
+    pub fn batches(&self) -> impl Iterator<Item = Cow<'_, Messages>> {
+        let chunks = self.sums.iter().flat_map(|(heading, sums)| sums.chunks(512).map(move |sums| (heading, sums)));
+        chunks.map(|(heading, sums)| Cow::Owned(Messages::of(heading, sums))).chain([Cow::Borrowed(&self.others)])
     }
 
     pub fn len(&self) -> usize {
-        self.ends.len()
+        self.count + self.others.ends.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
+        self.len() == 0
     }
 
     /// `usage` or `correction` rows.
     pub(super) fn sums(&mut self, heading: &Heading, sums: &[(Subscriber, Usage)]) {
-        self.bytes.reserve(sums.len() * (heading.0.len() + 160));
-        for (subscriber, usage) in sums {
-            self.for_subscriber(heading, subscriber, |row| measures(row, usage));
-        }
+        self.count += sums.len();
+        self.sums.push((heading.clone(), sums.to_vec()));
     }
 
     pub(super) fn alert(
@@ -64,7 +72,7 @@ impl Rows {
         threshold: u64,
         value: u64,
     ) {
-        self.for_subscriber(heading, subscriber, |row| {
+        self.others.for_subscriber(heading, subscriber, |row| {
             field(row, "alert", alert);
             field(row, "threshold", &threshold);
             field(row, "value", &value);
@@ -74,8 +82,8 @@ impl Rows {
     /// The `top`, `group` and `summary` rows. They share the window's name as their key, so they stay in order.
     pub(super) fn summary(&mut self, window: &str, span: Span, summary: &Summary, partial: bool) {
         let mut push = |kind, fields: &dyn Fn(&mut Vec<u8>)| {
-            self.bytes.extend_from_slice(window.as_bytes());
-            self.finish(&Heading::new(kind, window, span), fields);
+            self.others.bytes.extend_from_slice(window.as_bytes());
+            self.others.finish(&Heading::new(kind, window, span), fields);
         };
         push("top", &|row| {
             row.extend_from_slice(br#","by":"total_bytes","top":["#);
@@ -99,6 +107,25 @@ impl Rows {
                 field(row, "partial", &true);
             }
         });
+    }
+}
+
+impl Messages {
+    fn of(heading: &Heading, sums: &[(Subscriber, Usage)]) -> Self {
+        let bytes = Vec::with_capacity(sums.len() * (heading.0.len() + 192));
+        let mut messages = Self { bytes, ends: Vec::with_capacity(sums.len()) };
+        for (subscriber, usage) in sums {
+            messages.for_subscriber(heading, subscriber, |row| measures(row, usage));
+        }
+        messages
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let mut start = 0;
+        self.ends.iter().map(move |&(key_end, end)| {
+            let key = &self.bytes[std::mem::replace(&mut start, end)..key_end];
+            (key, &self.bytes[key_end..end])
+        })
     }
 
     #[inline]

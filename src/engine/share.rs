@@ -281,7 +281,7 @@ impl Share {
 
     /// Roughly the bytes that the next transaction has gathered so far.
     pub fn pending_bytes(&self) -> usize {
-        let outputs = self.ledger.outputs.iter().map(|output| output.journal.bytes().len() + output.rows.len() * 256);
+        let outputs = self.ledger.outputs.iter().map(|output| output.journal.bytes().len() + output.rows.len() * 64);
         let rejects = self.commit.rejects.iter().map(|reject| 512 + reject.value.as_ref().map_or(0, Vec::len));
         outputs.chain(rejects).chain(self.commit.letters.values().map(Vec::len)).sum()
     }

@@ -64,6 +64,8 @@ impl Fetcher {
             ("enable.partition.eof", "true"),
             ("auto.offset.reset", "error"),
             ("check.crcs", "true"),
+            // It limits nothing that a consumer reads, but must not exceed the size of a fetch.
+            ("message.max.bytes", "1000000"),
         ];
         let consumer: BaseConsumer<_> = cluster.client(&tuning, &fixed, Emerg, Quiet::default())?;
         // SAFETY: the consumer is alive, and has a queue because it has a group id.

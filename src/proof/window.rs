@@ -229,6 +229,7 @@ impl Published {
         };
         admin.scan(&ranges, take, || Ok(()))?;
         // A share that has published corrections since may have read its letters, and then its rows say it all.
+        let owed: Vec<_> = owed.iter().flat_map(|rows| rows.batches()).collect();
         for body in owed.iter().flat_map(|rows| rows.iter()).filter_map(|(_, value)| ours(value)) {
             if let Body::Correction(subscriber, usage) = body
                 && !has_moved_on[share_of(&subscriber)]

@@ -56,8 +56,8 @@ impl Holding {
         let is_input = |partition: &Partition| config.input.topics.iter().any(|topic| **topic == *partition.topic);
         let moved: Offsets = positions.filter(|(at, next)| is_input(at) && self.shown.get(at) != Some(next)).collect();
         self.transactions.commit(admin, &moved, |outbox| {
-            for output in &commit.outputs {
-                outbox.send(&config.output.topic, None, output.rows.iter().map(|(key, row)| (Some(key), row)))?;
+            for rows in commit.outputs.iter().flat_map(|output| output.rows.batches()) {
+                outbox.send(&config.output.topic, None, rows.iter().map(|(key, row)| (Some(key), row)))?;
             }
             for reject in &commit.rejects {
                 rejects::send(outbox, &config.output.rejects, topics.largest_reject, reject)?;
