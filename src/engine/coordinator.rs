@@ -36,6 +36,8 @@ pub struct Coordinator {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Gathering {
     missing: u16,
+    /// The length of the top list, as it was when the window closed.
+    top: usize,
     partial: bool,
     summary: Summary,
 }
@@ -79,7 +81,8 @@ impl Coordinator {
             for &span in &due {
                 let partial = whole_to < Some(span.end) || self.time.gaps.iter().any(|gap| gap.overlaps(&span));
                 self.open.remove(&(id, span));
-                self.closing.insert((id, span), Gathering { missing: shares, partial, summary: Summary::default() });
+                let (top, summary) = (lane.window.top, Summary::default());
+                self.closing.insert((id, span), Gathering { missing: shares, top, partial, summary });
             }
             decision.close.extend((!due.is_empty()).then_some((id, due)));
         }
@@ -95,7 +98,7 @@ impl Coordinator {
     /// With the last part of a window, writes its `top`, `group` and `summary` rows.
     pub fn part(&mut self, id: LaneId, lane: &Lane, part: Part, rows: &mut Rows) {
         let Some(gathering) = self.closing.get_mut(&(id, part.span)) else { return };
-        gathering.summary.merge(part.summary, lane.window.top);
+        gathering.summary.merge(part.summary, gathering.top);
         gathering.partial |= part.partial;
         gathering.missing -= 1;
         if gathering.missing == 0

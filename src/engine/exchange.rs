@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::time::TimeSample;
-use super::{Halt, Offset, Offsets, Parcel, Part, Partition, Read, Span, Window};
+use super::{Closing, Halt, Offset, Offsets, Parcel, Part, Partition, Read, Span, Window};
 use crate::record::Millis;
 
 /// The version of everything stored: checkpoints, exchange records and exports.
@@ -23,7 +23,7 @@ pub enum Message {
     /// from it lies behind those sums in every share's partition.
     Progress(Progress),
     /// From share 0, which alone decides.
-    Close { window: Window, spans: Vec<Span> },
+    Close(Closing),
     /// From share 0: the partitions not to read for now.
     Pause(BTreeSet<Partition>),
     /// To share 0, once the sender's `usage` rows are out.

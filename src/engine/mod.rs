@@ -31,8 +31,8 @@ pub use halt::Halt;
 pub use inputs::{Bounds, Gap, Inputs, Offset, Offsets, Partition, Position, Read, Request, ShareId, Source};
 pub use journal::{Frame, Journal, encode};
 pub use ledger::{
-    BUCKETS, Bucket, BucketId, Buckets, Change, Index, Lane, LaneId, Ledger, Open, Output, Part, Size, SliceId,
-    bucket_of,
+    BUCKETS, Bucket, BucketId, Buckets, Change, Closing, Index, Lane, LaneId, Ledger, Open, Output, Part, Size,
+    SliceId, bucket_of,
 };
 pub use rows::{Messages, Rows};
 pub use rules::{Alert, Limits, Quotas, Rules, Start, Threshold, Timing, Window};

@@ -12,8 +12,8 @@ use super::coordinator::Coordinator;
 use super::exchange::{Inbox, Message, Progress};
 use super::view::{Lookout, View, WindowView};
 use super::{
-    Buckets, Counts, Delta, Halt, Index, Inputs, LaneId, Ledger, Offset, Offsets, Output, Parcel, Part, Partition,
-    Quotas, Reject, Request, Rules, ShareId, Size, Span, Survey, encode,
+    Buckets, Closing, Counts, Delta, Halt, Index, Inputs, LaneId, Ledger, Offset, Offsets, Output, Parcel, Part,
+    Partition, Quotas, Reject, Request, Rules, ShareId, Size, Span, Survey, encode,
 };
 use crate::record::Millis;
 
@@ -217,7 +217,8 @@ impl Share {
         for share in 0..shares {
             for (&lane, spans) in &decision.close {
                 let window = self.ledger.index.lanes[lane].window.clone();
-                self.send(share, Message::Close { window, spans: spans.clone() }, now);
+                let (groups, spans) = (self.rules.groups.clone(), spans.clone().into());
+                self.send(share, Message::Close(Closing { window, groups, spans }), now);
             }
             if let Some(partitions) = &decision.pause {
                 self.send(share, Message::Pause(partitions.clone()), now);
@@ -248,11 +249,12 @@ impl Share {
                 self.applied +=
                     parcels.iter().flat_map(|parcel| &parcel.runs).map(|run| run.sums.len() as u64).sum::<u64>();
                 self.state.covered.extend(upto);
-                self.ledger.apply(parcels, &windows, latest);
+                // A stray from the far future must not make every window that is added until then partial.
+                self.ledger.apply(parcels, &windows, latest.min(now + 86_400_000));
             }
-            (Message::Close { window, spans }, _) => {
-                let lane = self.ledger.index.lane(&window);
-                let parts = spans.into_iter().filter_map(|span| self.ledger.close(lane, span)).collect();
+            (Message::Close(closing), _) => {
+                let lane = self.ledger.index.lane(&closing.window);
+                let parts = self.ledger.close(closing);
                 self.send_parts(lane, parts, now);
             }
             (Message::Pause(partitions), _) => self.state.paused = partitions,

@@ -1,7 +1,8 @@
 //! Decides who has set off an alert.
 //!
 //! A bucket marks each subscriber that an alert has fired for, so neither a restart nor a changed threshold or quota
-//! fires it again. Only a higher threshold that is then crossed does.
+//! fires it again. Only a higher threshold that is then crossed does. A hopping window hands its marks on to the next,
+//! so whoever stays above a threshold is reported once.
 
 use super::work::Work;
 use super::{Change, LaneId};
@@ -54,7 +55,8 @@ impl<'a> Watch<'a> {
     }
 
     /// Looks at every sum of a window: for a threshold that has changed, or a hopping window that has moved.
-    pub fn sweep(&self, work: &mut Work, span: Span) {
+    /// Whoever is above a threshold, and has records in the `next` window too, is marked there as well.
+    pub fn sweep(&self, work: &mut Work, span: Span, next: Option<Span>) {
         if self.alerts.is_empty() {
             return;
         }
@@ -62,31 +64,35 @@ impl<'a> Watch<'a> {
         let hits = |&alert| table.entries().iter().filter_map(move |(who, sum)| self.find(alert, span, who, sum));
         let hits: Vec<_> = self.alerts.iter().flat_map(hits).collect();
         drop(table);
-        hits.into_iter().for_each(|hit| self.raise(work, hit));
+        for hit in hits {
+            if let Some(next) = next.filter(|&next| work.bucket.usage_in(self.lane, next, &hit.subscriber).records > 0)
+            {
+                self.mark(work, &hit, next);
+            }
+            self.raise(work, hit);
+        }
     }
 
     pub fn raise(&self, work: &mut Work, hit: Hit) {
+        let earlier = self.mark(work, &hit, hit.span);
         let Hit { alert, span, subscriber, threshold, value, crossed } = hit;
-        let mark = |start| work.bucket.marks(self.lane, start, &alert.name)?.get(&subscriber).copied();
-        let own = mark(span.start);
-        if own.is_some_and(|fired_at| fired_at >= threshold) {
-            return;
-        }
-        // Who stays above a threshold from one hopping window to the next is not reported again.
-        let shape = &self.window.shape;
-        let earlier = own.or_else(|| mark(span.start - shape.step(span)).filter(|_| shape.is_hopping()));
         if earlier.is_none_or(|fired_at| crossed && fired_at < threshold) {
             let heading = Heading::new("alert", &self.window.name, span);
             work.output.rows.alert(&heading, &alert.name, &subscriber, threshold, value);
             *work.output.counts.alerts.entry(alert.name.clone().into()).or_default() += 1;
             work.output.fired.push((alert.name.clone(), Over { subscriber: subscriber.clone(), threshold, value }));
         }
-        work.change(&Change::Mark {
-            lane: self.lane,
-            start: span.start,
-            alert: alert.name.clone(),
-            subscriber,
-            threshold,
-        });
+    }
+
+    /// Raises the subscriber's mark in a window to the hit's threshold, and returns what it was.
+    fn mark(&self, work: &mut Work, hit: &Hit, Span { start, .. }: Span) -> Option<u64> {
+        let (lane, threshold) = (self.lane, hit.threshold);
+        let earlier =
+            work.bucket.marks(lane, start, &hit.alert.name).and_then(|marks| marks.get(&hit.subscriber).copied());
+        if earlier < Some(threshold) {
+            let (alert, subscriber) = (hit.alert.name.clone(), hit.subscriber.clone());
+            work.change(&Change::Mark { lane, start, alert, subscriber, threshold });
+        }
+        earlier
     }
 }

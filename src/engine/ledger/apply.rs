@@ -33,7 +33,7 @@ impl Ledger {
 
         let mut outputs = std::mem::take(&mut self.outputs);
         let watches: Vec<_> = (0..self.index.lanes.len()).map(|lane| self.watch(lane)).collect();
-        let groups = self.groups.clone();
+        let rules = self.rules.clone();
         let digests = each_bucket(
             &self.buckets,
             parcels.into_iter().map(|parcel| (parcel.bucket, parcel.runs)).collect(),
@@ -42,7 +42,7 @@ impl Ledger {
             || -> Digests {
                 self.live
                     .iter()
-                    .map(|(&lane, (span, summary))| (lane, (*span, summary.digest(&groups, self.live_top(lane)))))
+                    .map(|(&lane, (span, summary))| (lane, (*span, summary.digest(&rules.groups, self.live_top(lane)))))
                     .collect()
             },
             |work, digests, runs| {

@@ -53,7 +53,9 @@ impl Buckets {
     pub fn size(&self) -> Size {
         self.0.iter().fold(Size::default(), |size, bucket| Size {
             subscribers: size.subscribers + bucket.totals.len() as u64,
-            windowed: size.windowed + bucket.slices.values().map(|table| table.len() as u64).sum::<u64>(),
+            windowed: size.windowed
+                + bucket.slices.values().map(Table::len).chain(bucket.marks.values().map(BTreeMap::len)).sum::<usize>()
+                    as u64,
         })
     }
 }
@@ -61,7 +63,7 @@ impl Buckets {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Size {
     pub subscribers: u64,
-    /// Sums in open windows.
+    /// Sums and alerts' marks in open windows.
     pub windowed: u64,
 }
 
@@ -95,11 +97,11 @@ pub enum Change {
         slices: Vec<SliceId>,
         sums: Sums,
     },
-    /// Forgets a lane's slices, and its windows' marks, that start in these spans.
+    /// Forgets a lane's slices that start in this span, and the marks of its window that starts then.
     Free {
         lane: LaneId,
         slices: Span,
-        marks: Span,
+        window: Millis,
     },
     Mark {
         lane: LaneId,
@@ -147,14 +149,14 @@ impl Bucket {
                     }
                 }
             }
-            Change::Free { lane, slices, marks } => self.free(*lane, *slices, *marks),
+            Change::Free { lane, slices, window } => self.free(*lane, *slices, *window),
             Change::Mark { lane, start, alert, subscriber, threshold } => {
                 self.marks.entry((*lane, *start, alert.clone())).or_default().insert(subscriber.clone(), *threshold);
             }
         }
     }
 
-    fn free(&mut self, lane: LaneId, slices: Span, marks: Span) {
+    fn free(&mut self, lane: LaneId, slices: Span, window: Millis) {
         for ((_, start), table) in self.slices.extract_if((lane, slices.start)..(lane, slices.end), |_, _| true) {
             for (_, slider) in self.sliders.range_mut((lane, Track::Live)..=(lane, Track::Behind)) {
                 if slider.span.contains(start) {
@@ -162,7 +164,7 @@ impl Bucket {
                 }
             }
         }
-        let marked = (lane, marks.start, String::new())..(lane, marks.end, String::new());
+        let marked = (lane, window, String::new())..(lane, window + 1, String::new());
         self.marks.extract_if(marked, |_, _| true).for_each(drop);
         for (_, slider) in self.sliders.range_mut((lane, Track::Live)..=(lane, Track::Behind)) {
             if within(&self.slices, lane, slider.span).next().is_none() {

@@ -16,12 +16,12 @@ impl ClosedSet {
     const MAX_RANGES: usize = 1024;
 
     pub fn contains(&self, start: Millis) -> bool {
-        self.0.range(..=start).next_back().is_some_and(|(_, &to)| start < to)
+        self.has_any(start, start)
     }
 
-    /// Whether no closed window starts at `start` or later.
-    pub fn is_before(&self, start: Millis) -> bool {
-        self.0.last_key_value().is_none_or(|(_, &to)| to <= start)
+    /// Whether a closed window starts in this stretch, ends included.
+    pub fn has_any(&self, from: Millis, to: Millis) -> bool {
+        from <= to && self.0.range(..=to).next_back().is_some_and(|(_, &end)| from < end)
     }
 
     pub fn hull(&self) -> Hull {

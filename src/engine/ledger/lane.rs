@@ -101,8 +101,8 @@ impl Lane {
     }
 
     /// Remembers a window that is published without its `usage` rows.
-    pub(super) fn note_rows(&mut self, span: Span) {
-        if !self.window.usage_rows {
+    pub(super) fn note_rows(&mut self, span: Span, published_as: &Window) {
+        if !published_as.usage_rows {
             self.trail.bare.add(span.start);
         }
     }
@@ -116,11 +116,11 @@ impl Lane {
     }
 
     /// The open window that live figures show. Of hopping windows it is the oldest, leaving out strays that lie
-    /// behind a closed one; of tumbling windows the newest that has begun.
+    /// behind a closed one that has begun; of tumbling windows the newest that has begun.
     pub(super) fn live(&self, now: Millis) -> Option<Span> {
         let mut spans = self.open().filter(|open| !open.closing).map(|open| open.span);
         if self.window.shape.is_hopping() {
-            return spans.find(|span| self.closed.is_before(span.start));
+            return spans.find(|span| !self.closed.has_any(span.start, now));
         }
         let oldest = spans.next();
         spans.rfind(|span| span.start <= now).or(oldest)

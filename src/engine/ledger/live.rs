@@ -20,7 +20,7 @@ impl Ledger {
             let watch = self.watch(id);
             for open in lane.open().filter(|_| !lane.window.shape.is_hopping() && !watch.alerts.is_empty()) {
                 let jobs = open.load.buckets.iter().map(|bucket| (bucket, ())).collect();
-                let sweep = |work: &mut Work, _: &mut (), ()| watch.sweep(work, open.span);
+                let sweep = |work: &mut Work, _: &mut (), ()| watch.sweep(work, open.span, None);
                 each_bucket(&self.buckets, jobs, open.load.sums, &mut outputs, || (), sweep);
             }
         }
@@ -55,11 +55,11 @@ impl Ledger {
             (0..=BucketId::MAX).map(|bucket| (bucket, ())).collect(),
             lane.open[&span.start].load.sums,
             &mut outputs,
-            || summary.digest(&self.groups, self.live_top(id)),
+            || summary.digest(&self.rules.groups, self.live_top(id)),
             |work, digest, ()| {
                 if lane.window.shape.is_hopping() {
                     work.bucket.slide(id, Track::Live, span);
-                    watch.sweep(work, span);
+                    watch.sweep(work, span, None);
                 }
                 digest.note_all(work.bucket.window(id, span).entries());
             },

@@ -19,9 +19,9 @@ use serde::{Deserialize, Serialize};
 use self::alerts::Watch;
 pub use self::bucket::{BUCKETS, Bucket, BucketId, Buckets, Change, LaneId, Size, SliceId, bucket_of};
 pub use self::lane::{Lane, Open};
-pub use self::publish::Part;
+pub use self::publish::{Closing, Part};
 pub use self::work::Output;
-use super::{Groups, Quotas, Rules, Span, Summary, Window};
+use super::{Quotas, Rules, Span, Summary, Window};
 use crate::record::Millis;
 
 /// All of a ledger's stored state that is outside the buckets.
@@ -32,9 +32,9 @@ pub struct Index {
     /// The time of the newest record so far.
     latest: Option<Millis>,
     /// Windows to publish, in order.
-    closing: VecDeque<(LaneId, Span)>,
-    /// What the first of those has published so far, and the groups that it began with.
-    published: Option<(Arc<Groups>, Summary)>,
+    closing: VecDeque<(LaneId, Closing)>,
+    /// What the first of those has published so far.
+    published: Summary,
     /// A running sum has reached `u64::MAX`.
     pub saturated: bool,
     /// The fingerprint of the groups that windows are published with.
@@ -83,7 +83,6 @@ pub struct Ledger {
     pub index: Index,
     pub buckets: Arc<Buckets>,
     rules: Arc<Rules>,
-    groups: Arc<Groups>,
     quotas: Option<Arc<dyn Quotas>>,
     /// For each lane, the open window that live figures show.
     live: BTreeMap<LaneId, (Span, Summary)>,
@@ -103,9 +102,8 @@ impl Ledger {
 
     /// Leaves the lanes as they are, whatever windows the rules have.
     pub fn as_stored(index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>) -> Self {
-        let groups = Arc::new(rules.groups.clone());
         let (live, touched, outputs) = Default::default();
-        Self { index, buckets, rules, groups, quotas: None, live, touched, outputs }
+        Self { index, buckets, rules, quotas: None, live, touched, outputs }
     }
 
     fn watch(&self, lane: LaneId) -> Watch<'_> {

@@ -1,13 +1,23 @@
 //! Publishes closed windows bucket by bucket, so that no transaction grows with the size of a window.
 
+use std::collections::VecDeque;
+
 use serde::{Deserialize, Serialize};
 
 use super::bucket::Track;
 use super::work::each_bucket;
 use super::{BUCKETS, BucketId, Change, LaneId, Ledger};
 use crate::engine::rows::Heading;
-use crate::engine::{Span, Summary};
-use crate::record::Millis;
+use crate::engine::{Groups, Span, Summary, Window};
+
+/// Windows that share 0 has closed, with its settings at that moment. Every share publishes them under those, so
+/// that a window's rows fit together through any change of config.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Closing {
+    pub window: Window,
+    pub groups: Groups,
+    pub spans: VecDeque<Span>,
+}
 
 /// What one share has published of a window.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,19 +29,25 @@ pub struct Part {
 }
 
 impl Ledger {
-    /// Returns the part at once if there is nothing to publish.
-    pub fn close(&mut self, id: LaneId, span: Span) -> Option<Part> {
+    /// Returns the parts of the windows in which this share has nothing to publish.
+    pub fn close(&mut self, mut closing: Closing) -> Vec<Part> {
+        let (id, mut parts) = (self.index.lane(&closing.window), Vec::new());
         let lane = &mut self.index.lanes[id];
-        lane.mark_closed(span);
-        lane.note_rows(span);
-        let Some(open) = lane.open.get_mut(&span.start) else {
-            return Some(Part { span, summary: Summary::default(), partial: span.start < lane.since });
-        };
-        open.closing = true;
-        self.index.closing.push_back((id, span));
-        self.touched.remove(&(id, span));
-        self.live.retain(|lane, (live, _)| (*lane, *live) != (id, span));
-        None
+        closing.spans.retain(|&span| {
+            lane.mark_closed(span);
+            lane.note_rows(span, &closing.window);
+            self.touched.remove(&(id, span));
+            // Publishing a later hopping window moves the slider that the live one is read from.
+            let ends = |live: Span| live == span || (live < span && lane.window.shape.is_hopping());
+            self.live.retain(|of, (live, _)| *of != id || !ends(*live));
+            match lane.open.get_mut(&span.start) {
+                Some(open) => open.closing = true,
+                None => parts.push(Part { span, summary: Summary::default(), partial: span.start < lane.since }),
+            }
+            lane.open.contains_key(&span.start)
+        });
+        self.index.closing.extend((!closing.spans.is_empty()).then_some((id, closing)));
+        parts
     }
 
     pub fn is_publishing(&self) -> bool {
@@ -40,71 +56,73 @@ impl Ledger {
 
     /// Whether windows fall due faster than they are published.
     pub fn has_backlog(&self) -> bool {
-        self.index.closing.len() > self.rules.windows.len()
+        self.index.closing.iter().map(|(_, closing)| closing.spans.len()).sum::<usize>() > self.rules.windows.len()
     }
 
     /// Publishes about `budget` rows, and returns the parts that are now complete.
     pub fn publish(&mut self, mut budget: u64) -> Vec<(LaneId, Part)> {
         let mut parts = Vec::new();
         let subscribers = if self.is_publishing() { self.buckets.size().subscribers } else { 0 };
-        while let Some(&(id, span)) = self.index.closing.front().filter(|_| budget > 0) {
-            let lane = &self.index.lanes[id];
-            let open = &lane.open[&span.start];
+        while budget > 0
+            && let Some((id, mut closing)) = self.index.closing.pop_front()
+        {
+            let span = closing.spans[0];
+            let open = &self.index.lanes[id].open[&span.start];
             let mut buckets: Vec<_> = open.load.buckets.iter().collect();
             let per_bucket = open.load.sums.min(subscribers).div_ceil(buckets.len() as u64);
             // Summing up a subscriber takes a small part of the time that a row does.
-            let cost = (per_bucket / if lane.window.usage_rows { 1 } else { 16 }).max(1);
+            let cost = (per_bucket / if closing.window.usage_rows { 1 } else { 16 }).max(1);
             buckets.retain(|&bucket| usize::from(bucket) >= open.published);
             let now = buckets.len().min(budget.div_ceil(cost) as usize);
             let next = buckets.get(now).map_or(BUCKETS, |&bucket| bucket.into());
             budget = budget.saturating_sub(now as u64 * cost);
-            self.publish_buckets(id, span, &buckets[..now], now as u64 * per_bucket);
+            self.publish_buckets(id, &closing, &buckets[..now], now as u64 * per_bucket);
 
             let lane = &mut self.index.lanes[id];
-            lane.note_rows(span);
+            lane.note_rows(span, &closing.window);
             lane.open.entry(span.start).and_modify(|open| open.published = next);
             if next == BUCKETS {
                 lane.open.remove(&span.start);
-                self.index.closing.pop_front();
-                let (_, summary) = self.index.published.take().unwrap_or_default();
+                closing.spans.pop_front();
+                let summary = std::mem::take(&mut self.index.published);
                 parts.push((id, Part { span, summary, partial: span.start < lane.since }));
+            }
+            if !closing.spans.is_empty() {
+                self.index.closing.push_front((id, closing));
             }
         }
         parts
     }
 
-    fn publish_buckets(&mut self, id: LaneId, span: Span, buckets: &[BucketId], sums: u64) {
-        let (groups, mut summary) = self.index.published.take().unwrap_or((self.groups.clone(), Summary::default()));
+    fn publish_buckets(&mut self, id: LaneId, closing: &Closing, buckets: &[BucketId], sums: u64) {
+        let (Closing { window, groups, .. }, span) = (closing, closing.spans[0]);
         let mut outputs = std::mem::take(&mut self.outputs);
         let (lane, watch) = (&self.index.lanes[id], self.watch(id));
-        let is_hopping = lane.window.shape.is_hopping();
         let is_behind = self.live.get(&id).is_some_and(|(live, _)| span.start < live.start);
-        let heading = Heading::new("usage", &lane.window.name, span);
-        // A hopping window's marks outlive it by one step, for its successor to look at.
-        let marks = if is_hopping { Span { start: Millis::MIN, end: span.start } } else { span };
-        let free = Change::Free { lane: id, slices: lane.only_in(span), marks };
+        let next = lane.open.get(&(span.start + window.shape.step(span))).map(|open| open.span);
+        let heading = Heading::new("usage", &window.name, span);
+        let free = Change::Free { lane: id, slices: lane.only_in(span), window: span.start };
         let digests = each_bucket(
             &self.buckets,
             buckets.iter().map(|&bucket| (bucket, ())).collect(),
             sums,
             &mut outputs,
-            || summary.digest(&groups, lane.window.top),
+            || self.index.published.digest(groups, window.top),
             |work, digest, ()| {
-                if is_hopping {
+                if window.shape.is_hopping() {
                     work.bucket.slide(id, if is_behind { Track::Behind } else { Track::Live }, span);
-                    watch.sweep(work, span);
+                    watch.sweep(work, span, next);
                 }
                 let table = work.bucket.window(id, span);
                 digest.note_all(table.entries());
-                if lane.window.usage_rows {
+                if window.usage_rows {
                     work.output.rows.sums(&heading, table.entries());
                 }
                 drop(table);
                 work.change(&free);
             },
         );
-        digests.into_iter().for_each(|digest| digest.merge_into(&mut summary));
+        digests.into_iter().for_each(|digest| digest.merge_into(&mut self.index.published));
         self.outputs = outputs;
-        self.index.published = Some((groups, summary));
     }
 }
