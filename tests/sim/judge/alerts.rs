@@ -1,0 +1,89 @@
+//! An alert fires in the commit that crosses its threshold, and never again.
+
+use flowtally::engine::{Alert, Rules, Shape, Span};
+use flowtally::record::Subscriber;
+
+use super::{Cell, Judge, has_closed, naive};
+use crate::model::{Committed, Row};
+
+impl<'a> Judge<'a> {
+    pub(super) fn alert(&mut self, row: &'a Row, commit: &Committed) {
+        let book = self.books.get_mut(&(&row.window, row.span())).unwrap();
+        let cell = book.cells.get_mut(row.subscriber()).unwrap_or_else(|| panic!("no records: {row:?}"));
+        let alert = commit.rules.alerts.iter().find(|alert| alert.name == row.alert && alert.window == row.window);
+        let alert = alert.unwrap_or_else(|| panic!("not in the config: {row:?}"));
+        let mut thresholds = commit.quotas.iter().map(|q| naive::threshold(alert, row.subscriber(), q.as_deref()));
+        assert!(thresholds.any(|threshold| threshold == Some(row.threshold)), "wrong threshold: {row:?}");
+        assert!((row.threshold..=alert.of.of(&cell.most.usage())).contains(&row.value), "wrong value: {row:?}");
+        let mut earlier = cell.alerts.iter().chain(&cell.carried).filter(|(name, _)| *name == row.alert);
+        assert!(earlier.all(|(_, threshold)| *threshold < row.threshold), "twice: {row:?} {cell:?}");
+        cell.alerts.push((row.alert.clone(), row.threshold));
+    }
+
+    /// Of tumbling windows, after each commit.
+    pub(super) fn no_alert_is_missing(&mut self, commit: &Committed) {
+        for (&id, book) in &mut self.books {
+            let alerts = || commit.rules.alerts.iter().filter(|alert| alert.window == id.0);
+            let cells = book.cells.iter_mut().filter(|(_, cell)| cell.share == Some(commit.share));
+            let is_open = book.summary.is_none() && !has_closed(commit, id);
+            for (subscriber, cell) in cells.filter(|_| is_open) {
+                let Some(held) = cell.held() else { continue };
+                let before = std::mem::replace(&mut cell.held_before, held);
+                for alert in alerts().filter(|_| step(&commit.rules, id.0).is_none()) {
+                    let threshold = threshold(alert, subscriber, commit).filter(|&t| t <= alert.of.of(&held));
+                    let Some(threshold) = threshold else { continue };
+                    let has_crossed = alert.of.of(&before) < threshold && commit.quotas.len() == 1;
+                    let fits = |(name, at): &(String, u64)| *name == alert.name && (*at == threshold || !has_crossed);
+                    assert!(cell.alerts.iter().any(fits), "{alert:?} is missing in {id:?} for {subscriber}: {cell:?}");
+                }
+            }
+        }
+    }
+
+    /// Whoever leaves a hopping window above a threshold, with records in the next, is not reported there again.
+    pub(super) fn leave_hopping_window(&mut self, row: &'a Row, commit: &Committed) {
+        let Some(step) = step(&commit.rules, &row.window).filter(|_| self.is_constant(&row.window)) else { return };
+        let next = self.books.get_mut(&(&row.window, shift(row.span(), step)));
+        let Some(cell) = next.and_then(|book| book.cells.get_mut(row.subscriber())) else { return };
+        for alert in commit.rules.alerts.iter().filter(|alert| alert.window == row.window) {
+            let threshold = threshold(alert, row.subscriber(), commit).filter(|&t| t <= alert.of.of(&row.usage()));
+            cell.carried.extend(threshold.filter(|_| cell.held_before.records > 0).map(|t| (alert.name.clone(), t)));
+        }
+    }
+
+    /// Each unbroken run of hopping windows at or above a fixed threshold has an alert at its start.
+    pub(super) fn hopping_alerts(&self) {
+        let rules = self.configs[0];
+        let is_constant = |alert: &&Alert| self.configs.iter().all(|rules| rules.alerts.contains(alert));
+        for alert in rules.alerts.iter().filter(is_constant).filter(|alert| self.is_constant(&alert.window)) {
+            let Some(step) = step(rules, &alert.window) else { continue };
+            for (&(name, span), book) in self.books.iter().filter(|((name, _), _)| *name == alert.window) {
+                for (subscriber, cell) in &book.cells {
+                    let Some(threshold) = naive::threshold(alert, subscriber, None) else { continue };
+                    let is_above = |cell: &Cell| cell.held().is_some_and(|held| alert.of.of(&held) >= threshold);
+                    let before = self.books.get(&(name, shift(span, -step))).and_then(|b| b.cells.get(subscriber));
+                    let has_fired = cell.alerts.iter().any(|(name, _)| *name == alert.name);
+                    let is_due = is_above(cell) && !before.is_some_and(is_above);
+                    assert!(has_fired || !is_due, "{alert:?} is missing in {span:?} for {subscriber}: {cell:?}");
+                }
+            }
+        }
+    }
+}
+
+/// The one in force at the end of the commit.
+pub(super) fn threshold(alert: &Alert, subscriber: &Subscriber, commit: &Committed) -> Option<u64> {
+    naive::threshold(alert, subscriber, commit.quotas.last().unwrap().as_deref())
+}
+
+/// `None` unless the window hops.
+pub(super) fn step(rules: &Rules, name: &str) -> Option<i64> {
+    match rules.windows.iter().find(|window| window.name == name)?.shape {
+        Shape::Fixed { size, every } if every < size => Some(every),
+        _ => None,
+    }
+}
+
+fn shift(span: Span, by: i64) -> Span {
+    Span { start: span.start + by, end: span.end + by }
+}

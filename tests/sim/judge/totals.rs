@@ -1,0 +1,55 @@
+//! What the checkpoints hold at the end: exact running sums and counts, and nothing else.
+
+use std::collections::BTreeMap;
+
+use flowtally::engine::{Counts, Stored};
+
+use super::naive::Wide;
+use crate::model::{Cluster, Kind, restore};
+
+pub fn check(cluster: &Cluster) {
+    let (mut expected, mut traffic) = (BTreeMap::<_, Wide>::new(), Wide::default());
+    let mut applied = 0;
+    for (fact, _) in cluster.history.iter().flat_map(|commit| &commit.applied) {
+        expected.entry(fact.subscriber.clone()).or_default().add(&fact.usage);
+        traffic.add(&fact.usage);
+        applied += 1;
+    }
+    let read = cluster.history.iter().map(|commit| commit.read.len() as u64).sum::<u64>();
+    assert_eq!(applied, read, "some sums never reached their share");
+    assert!(cluster.inputs.iter().map(|log| log.end()).eq(cluster.committed.iter().copied()), "some input is unread");
+
+    let (mut totals, mut counts, mut saturated) = (Vec::new(), Counts::default(), false);
+    for seat in &cluster.seats {
+        let Stored { state, index, buckets } = restore(seat.state.all()).unwrap().unwrap().stored;
+        state.id.buckets().for_each(|id| totals.extend_from_slice(buckets.read(id).totals().entries()));
+        counts.add(&state.counts);
+        saturated |= index.saturated;
+        assert_eq!(buckets.size().windowed, 0, "sums or marks are left, although all windows are closed");
+        assert!(index.lanes.iter().all(|lane| lane.open().next().is_none()), "a window is left open: {index:?}");
+        assert!(state.coordinator.is_none_or(|coordinator| !coordinator.is_gathering()), "a summary is missing");
+    }
+    totals.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    assert_eq!(totals, Vec::from_iter(expected.into_iter().map(|(who, sum)| (who, sum.usage()))), "running sums");
+    assert_eq!(saturated, totals.iter().any(|(_, usage)| usage.is_saturated()));
+
+    let mut published = Counts::default();
+    cluster.history.iter().for_each(|commit| published.add(&commit.counts));
+    assert_eq!(counts, published, "the checkpoint's counts are not the commits'");
+    let mut rejects: Vec<_> = cluster.history.iter().flat_map(|commit| commit.rejects.iter().copied()).collect();
+    rejects.sort_unstable();
+    let messages = || cluster.history.iter().flat_map(|commit| &commit.messages);
+    let message = |&(partition, offset): &(usize, i64)| cluster.inputs[partition].get(offset);
+    let mut bad: Vec<_> = messages().flat_map(|at| vec![*at; message(at).rejected as usize]).collect();
+    bad.sort_unstable();
+    assert_eq!(rejects, bad, "rejects");
+    let skipped = messages().map(|at| message(at).skipped).sum();
+    let future_dated = messages().map(|at| message(at).future_dated).sum();
+    let alerts = cluster.rows().filter(|(_, row)| row.kind == Some(Kind::Alert)).count() as u64;
+    assert_eq!(
+        (counts.counted, counts.rejected(), counts.skipped(), counts.future_dated, counts.alerts.values().sum()),
+        (read, bad.len() as u64, skipped, future_dated, alerts),
+        "the balance"
+    );
+    assert_eq!(counts.traffic, traffic.usage());
+}

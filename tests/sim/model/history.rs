@@ -1,0 +1,93 @@
+//! What the committed transactions did, for the judge to read afterwards.
+
+use std::sync::Arc;
+
+use flowtally::engine::view::View;
+use flowtally::engine::{Counts, Lane, Offset, Quotas, Rules, Span};
+use flowtally::record::{Millis, Subscriber, Usage};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::Fact;
+
+pub struct Committed {
+    pub share: u16,
+    pub now: Millis,
+    pub rules: Arc<Rules>,
+    /// Each table of quotas that was in force since the share's last commit.
+    pub quotas: Vec<Option<Arc<dyn Quotas>>>,
+    /// How many transactions had been committed when this one began.
+    pub began_after: usize,
+    /// The input partition and offset of each message that it read.
+    pub messages: Vec<(usize, Offset)>,
+    pub read: Vec<Fact>,
+    /// The records that reached this share's buckets, each with the rules under which it was read.
+    pub applied: Vec<(Fact, Arc<Rules>)>,
+    pub rows: Vec<Row>,
+    pub rejects: Vec<(usize, Offset)>,
+    pub counts: Counts,
+    /// Only to learn which windows the share has been told to close.
+    pub lanes: Vec<Lane>,
+    pub view: Option<View>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Usage,
+    Correction,
+    Top,
+    Group,
+    Summary,
+    Alert,
+}
+
+/// Any row, or an entry of a top list.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Row {
+    #[serde(rename = "type")]
+    pub kind: Option<Kind>,
+    pub window: String,
+    start: Timestamp,
+    end: Timestamp,
+    subscriber: Option<Subscriber>,
+    up_bytes: u64,
+    down_bytes: u64,
+    total_bytes: u64,
+    up_packets: u64,
+    down_packets: u64,
+    records: u64,
+    pub subscribers: u64,
+    pub partial: bool,
+    pub group: String,
+    by: String,
+    pub top: Vec<Row>,
+    pub rank: usize,
+    pub alert: String,
+    pub threshold: u64,
+    pub value: u64,
+}
+
+impl Row {
+    pub fn parse(key: &[u8], value: &[u8]) -> Self {
+        let row: Self = serde_json::from_slice(value).unwrap();
+        let is_keyed = row.subscriber.as_ref().is_none_or(|subscriber| subscriber.with_bytes(|ours| ours == key));
+        assert!(is_keyed && (row.by == "total_bytes") == (row.kind == Some(Kind::Top)), "{row:?}");
+        row
+    }
+
+    pub fn span(&self) -> Span {
+        Span { start: self.start.as_millisecond(), end: self.end.as_millisecond() }
+    }
+
+    pub fn subscriber(&self) -> &Subscriber {
+        self.subscriber.as_ref().unwrap()
+    }
+
+    pub fn usage(&self) -> Usage {
+        let Self { up_bytes, down_bytes, up_packets, down_packets, records, .. } = *self;
+        assert_eq!(self.total_bytes, up_bytes.saturating_add(down_bytes), "{self:?}");
+        Usage { up_bytes, down_bytes, up_packets, down_packets, records }
+    }
+}

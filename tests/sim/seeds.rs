@@ -1,0 +1,181 @@
+//! Random runs: traffic, the service's steps and faults in any order, then a calm ending, then the judge.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use fastrand::Rng;
+use flowtally::engine::{Ending, Halt, Offset, Rules};
+use flowtally::record::Subscriber;
+
+use crate::judge::judge;
+use crate::model::{Cluster, Fact, Fate};
+use crate::plan::{MIDNIGHT, Plan, one_in, pick, quotas};
+
+#[test]
+fn every_promise_holds_under_random_faults() {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
+    let first = number("FLOWTALLY_SIM_FROM", 0);
+    for seed in first..first + number("FLOWTALLY_SIM_SEEDS", 5000) {
+        let mut random = Rng::with_seed(seed);
+        let run = Run::new(Plan::new(&mut random), random);
+        let rerun = format!("FLOWTALLY_SIM_FROM={seed} FLOWTALLY_SIM_SEEDS=1 cargo test --test sim random_faults");
+        assert!(catch_unwind(AssertUnwindSafe(|| run.play())).is_ok(), "seed {seed} failed; run it again with {rerun}");
+    }
+}
+
+/// Large enough for parallel work on buckets, and for top lists to be cut while they are gathered.
+#[test]
+fn every_promise_holds_with_many_subscribers() {
+    for (seed, subscribers, lines) in [(1, 300, 200), (2, 300, 200), (3, 3000, 2000), (4, 40_000, 30_000)] {
+        let mut random = Rng::with_seed(seed);
+        let mut plan = Plan::new(&mut random);
+        plan.subscribers = (0..subscribers).map(|n| Subscriber::new(&format!("13{}{n}", 5 + n % 4))).collect();
+        (plan.shares, plan.lines, plan.steps, plan.saturates) = (1 + seed as u16 % 2, lines, 25, false);
+        (plan.knobs.record_bytes, plan.knobs.rows_per_commit) = (50_000, subscribers);
+        let mut run = Run::new(plan, random);
+        // A first start that meets only rejects is refused.
+        run.produce(0);
+        run.play();
+    }
+}
+
+#[test]
+fn a_seed_always_writes_the_same_bytes() {
+    let logs = |seed| {
+        let mut random = Rng::with_seed(seed);
+        let seats = Run::new(Plan::new(&mut random), random).play().seats;
+        seats.iter().flat_map(|seat| seat.state.all().map(|(_, record)| record.clone())).collect::<Vec<_>>()
+    };
+    (0..30).for_each(|seed| assert!(logs(seed) == logs(seed), "seed {seed}"));
+}
+
+struct Run {
+    plan: Plan,
+    random: Rng,
+    cluster: Cluster,
+    lost: Vec<Fact>,
+}
+
+impl Run {
+    fn new(plan: Plan, mut random: Rng) -> Self {
+        let now = MIDNIGHT - random.i64(0..60_000);
+        let mut cluster = Cluster::new(plan.shares, plan.partitions, plan.rules(&mut random), now);
+        (cluster.knobs, cluster.quotas, cluster.is_watched) = (plan.knobs, quotas(&mut random), one_in(&mut random, 2));
+        Self { plan, random, cluster, lost: Vec::new() }
+    }
+
+    fn play(mut self) -> Cluster {
+        for _ in 0..self.plan.steps {
+            self.step();
+        }
+        self.finish();
+        // Only ordered times let anyone know which windows a gap has touched.
+        judge(&self.cluster, if self.plan.is_ordered { &self.lost } else { &[] });
+        self.cluster
+    }
+
+    fn produce(&mut self, partition: usize) {
+        let message = self.plan.message(&mut self.random, partition, self.cluster.now);
+        self.cluster.inputs[partition].append(message);
+    }
+
+    fn step(&mut self) {
+        let Self { plan, random, cluster, .. } = self;
+        let (share, partition) = (random.usize(cluster.shares()), random.usize(..cluster.inputs.len()));
+        let (most, again) = (pick(random, &[1, 2, Offset::MAX, Offset::MAX]), pick(random, &[0, 0, 0, 2]));
+        if cluster.seats[share].node.is_none() && !one_in(random, 4) {
+            cluster.start(share);
+        }
+        match random.u8(..64) {
+            0..=15 => {
+                self.produce(partition);
+                self.cluster.fetch(partition, if self.random.bool() { most } else { 0 }, again);
+            }
+            16 => cluster.inputs[partition].append_marker(),
+            17..=21 => cluster.fetch(partition, most, again),
+            22..=24 => cluster.hand_over(share),
+            25..=27 => cluster.deliver(share, most, again),
+            28 | 29 => cluster.send(share, random.usize(1..4)),
+            30..=38 => cluster.now += pick(random, &[1, 300, 1000, 3000, 3000, 6000, 6000, 11_000, 11_000, 70_000]),
+            // The wall clock is set back.
+            39 if !plan.is_ordered => cluster.now -= random.i64(0..8000),
+            40..=53 => {
+                cluster.deliver(share, most.saturating_mul(3), again);
+                cluster.begin_commit(share, (!one_in(random, 8)).then_some(Ending::NotYet));
+                cluster.send(share, random.usize(..3));
+                let faults = [Fate::Unconfirmed, Fate::Aborted, Fate::Torn(random.u64(..))];
+                match random.u8(..12) {
+                    0 | 1 if plan.crashes => cluster.end_commit(share, pick(random, &faults)),
+                    2 | 3 if plan.shares > 1 => {}
+                    4 => cluster.end_commit(share, Fate::Untrimmed),
+                    _ => cluster.end_commit(share, Fate::Confirmed),
+                }
+            }
+            54..=56 => _ = cluster.commit_all(Ending::NotYet),
+            57 if plan.crashes => cluster.start(share),
+            58 => {
+                cluster.quotas = quotas(random);
+                cluster.reload_quotas(share);
+            }
+            59..=61 if plan.reconfigures => {
+                cluster.rules = Arc::new(plan.edit(random, Rules::clone(&cluster.rules)));
+                cluster.start(share);
+            }
+            62 if plan.expires => self.expire(partition),
+            63 if one_in(random, 4) => {
+                cluster.add_partition();
+                cluster.start(cluster.reader_of(cluster.inputs.len() - 1));
+            }
+            _ => {}
+        }
+    }
+
+    /// Kafka deletes records that were never read. The share must stop, and go on only when told to.
+    fn expire(&mut self, partition: usize) {
+        let Self { cluster, random, lost, .. } = self;
+        let share = cluster.reader_of(partition);
+        let commit_first = |cluster: &mut Cluster| {
+            cluster.start(share);
+            cluster.begin_commit(share, None);
+            cluster.end_commit(share, Fate::Confirmed);
+        };
+        commit_first(cluster);
+        let (next, log) = (cluster.committed[partition], &mut cluster.inputs[partition]);
+        if next < log.end() {
+            let oldest = random.i64(next + 1..=log.end());
+            lost.extend(log.read(next, oldest).flat_map(|(_, message)| message.facts.iter().cloned()));
+            log.oldest = oldest;
+            assert!(matches!(cluster.try_start(share), Err(Halt::Expired { .. })), "a gap went unnoticed");
+            cluster.accepts_gaps = true;
+            commit_first(cluster);
+            cluster.accepts_gaps = false;
+        }
+    }
+
+    fn finish(&mut self) {
+        let Self { cluster, random, .. } = self;
+        for share in cluster.shares() {
+            cluster.end_commit(share, Fate::Confirmed);
+            if cluster.seats[share].node.as_ref().is_none_or(|node| !Arc::ptr_eq(&node.rules, &cluster.rules)) {
+                cluster.start(share);
+            }
+        }
+        cluster.settle(Ending::NotYet);
+        // Until here every window was closed by the clocks, so nothing but a gap or the config makes one partial.
+        if !self.plan.reconfigures && !self.plan.expires {
+            assert!(cluster.rows().all(|(_, row)| !row.partial), "a whole window is flagged as partial");
+        }
+        if random.bool() {
+            let before = cluster.rows().count();
+            cluster.settle(Ending::AllRead);
+            cluster.settle(Ending::CloseWindows);
+            let summaries =
+                cluster.rows().skip(before).filter(|(_, row)| row.kind == Some(crate::model::Kind::Summary));
+            summaries.for_each(|(now, row)| assert!(row.partial || row.span().end <= now, "closed early: {row:?}"));
+        } else {
+            // Left alone for long enough, even clocks that stand in 1970 close every window.
+            cluster.now += 60 * 365 * 86_400_000;
+            cluster.settle(Ending::NotYet);
+        }
+    }
+}
