@@ -9,7 +9,7 @@ fn the_service_waits_for_a_broker_that_is_down_at_start_or_killed_later() {
     let job = Job::on(&broker.kafka(), 2).with(BRISK);
     broker.kill(1);
     let service = job.start(&[]);
-    service.wait_for_log("waiting");
+    service.wait_for_log("Waiting");
     assert_eq!((service.get("/-/healthy").0, service.get("/-/ready").0), (200, 503));
     broker.resume(1);
 
@@ -40,7 +40,7 @@ fn until_end_gives_up_on_an_unreachable_broker_with_one_plain_message() {
 fn sigterm_ends_a_service_that_waits_for_its_broker() {
     let nobody = format!("127.0.0.1:{}", free_port());
     let service = Service::start(flowtally().args(["run", "-b", &nobody, "-t", "traffic"]));
-    service.wait_for_log("waiting");
+    service.wait_for_log("Waiting");
     service.stop();
 }
 
