@@ -30,10 +30,10 @@ fn twenty_kills_in_mid_work_lose_and_repeat_nothing() {
         write(2000);
         job.wait_committed(&service);
         for _ in 0..rng.u32(1..4) {
-            pause(rng.i64(..150));
+            pause(rng.i64(0..150));
             end = write(1500);
         }
-        pause(rng.i64(..40));
+        pause(rng.i64(0..40));
         service.kill();
         landed += u32::from(job.committed() < end as i64);
     }

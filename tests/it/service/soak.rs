@@ -31,7 +31,7 @@ fn soak(shares: u32, instances: usize) {
                 downstream.count() > before
             });
         }
-        pause(rng.i64(..1500));
+        pause(rng.i64(0..1500));
         let victim = instances.remove(rng.usize(..instances.len()));
         let fault = rng.choice(["kill", "kill", "kill", "freeze", "freeze", "stop"]).unwrap();
         *faults.entry(fault).or_insert(0) += 1;
@@ -42,7 +42,7 @@ fn soak(shares: u32, instances: usize) {
             "stop" => drop(victim.stop()),
             _ => {
                 victim.signal("STOP");
-                pause(rng.i64(..5 * SECOND));
+                pause(rng.i64(0..5 * SECOND));
                 victim.signal("CONT");
                 instances.push(victim);
                 continue;

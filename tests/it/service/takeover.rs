@@ -39,7 +39,9 @@ fn a_standby_takes_over_from_a_killed_owner() {
 #[test]
 fn a_stopping_owner_hands_over_without_waiting_for_its_session_to_end() {
     // The session outlasts the test's patience, so only leaving the group can hand the share over.
-    let job = Job::new(3).with(&format!("{BRISK}kafka.properties.'session.timeout.ms' = '250000'"));
+    let job = Job::new(3).with(&format!(
+        "{BRISK}kafka.properties = {{ 'session.timeout.ms' = '250000', 'max.poll.interval.ms' = '250000' }}"
+    ));
     let feed = Feed::racing(&job, 1);
     let mut instances = vec![job.start(&[]), job.start(&[])];
     instances.remove(owner(&job, &instances)).stop();

@@ -40,8 +40,8 @@ impl Feed {
         Self::start(job, move || {
             clock += 3 * SECOND;
             let record = |_| {
-                let time = clock - if rng.u32(..300) == 0 { rng.i64(..20 * MINUTE) } else { rng.i64(..2 * SECOND) };
-                (rng.i32(..partitions), Record::random(&mut rng, 300, time))
+                let time = clock - if rng.u32(..300) == 0 { rng.i64(0..20 * MINUTE) } else { rng.i64(0..2 * SECOND) };
+                (rng.i32(0..partitions), Record::random(&mut rng, 300, time))
             };
             (0..50).map(record).collect()
         })
