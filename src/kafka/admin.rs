@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::client::Client;
 use rdkafka::config::RDKafkaLogLevel::Emerg;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
@@ -180,7 +181,8 @@ impl Admin {
             Mark::At(time) => Position::Offset(time.max(0)),
         };
         let mut found = retrying(&format!("look up offsets in topic {:?}", first.topic), || {
-            offsets_in(&self.consumer().offsets_for_times(list(partitions.iter().map(|p| (*p, wanted))), TIMEOUT)?)
+            let answer = self.consumer().offsets_for_times(list(partitions.iter().map(|p| (*p, wanted))), TIMEOUT);
+            answer.and_then(|list| offsets_in(&list)).inspect_err(|_| refresh(self.consumer().client(), &partitions))
         })?;
         let unanswered: Vec<_> = partitions.into_iter().filter(|partition| !found.contains_key(partition)).collect();
         match (mark, unanswered.first()) {
@@ -195,7 +197,12 @@ impl Admin {
 
     /// From the oldest offset to the end of all that was written, open transactions included.
     pub fn extent(&self, partition: &Partition) -> Result<std::ops::Range<Offset>, Error> {
-        let look_up = || self.admin().inner().fetch_watermarks(&partition.topic, partition.number, TIMEOUT);
+        let client = self.admin().inner();
+        let look_up = || {
+            client
+                .fetch_watermarks(&partition.topic, partition.number, TIMEOUT)
+                .inspect_err(|_| refresh(client, &[partition]))
+        };
         retrying(&format!("look up the end of {partition}"), look_up).map(|(oldest, end)| oldest..end)
     }
 
@@ -219,6 +226,15 @@ impl Admin {
 impl Drop for Admin {
     fn drop(&mut self) {
         drop_in_background(self.clients.take());
+    }
+}
+
+/// Offset look-ups go by a cache that keeps a dead leader, or lacks a new partition, for minutes. This renews it.
+fn refresh(client: &Client<Quiet>, partitions: &[&Partition]) {
+    for own in partitions.chunk_by(|a, b| a.topic == b.topic) {
+        if client.fetch_metadata(Some(&own[0].topic), Duration::from_secs(1)).is_err() {
+            return;
+        }
     }
 }
 
