@@ -87,15 +87,12 @@ tests:
           - exp_labels: { severity: critical, job: flowtally }
             exp_annotations: { summary: No instance of flowtally is counting, description: *no-owner }
 
-  - name: commits stall only on the instance that has records waiting and does not commit
+  - name: commits stall on the instance that is overdue, and not on an idle one
     interval: 1m
     input_series:
-      - { series: 'flowtally_checkpoint_timestamp_seconds{job="flowtally", instance="stuck"}', values: 0x10 }
-      - { series: 'flowtally_lag_records{job="flowtally", instance="stuck", partition="0"}', values: 5x10 }
+      - { series: 'flowtally_commit_due_timestamp_seconds{job="flowtally", instance="stuck"}', values: 0x10 }
+      - { series: 'flowtally_commit_due_timestamp_seconds{job="flowtally", instance="idle"}', values: 1+60x10 }
       - { series: 'flowtally_checkpoint_timestamp_seconds{job="flowtally", instance="idle"}', values: 0x10 }
-      - { series: 'flowtally_lag_records{job="flowtally", instance="idle", partition="1"}', values: 0x10 }
-      - { series: 'flowtally_checkpoint_timestamp_seconds{job="flowtally", instance="busy"}', values: 0+60x10 }
-      - { series: 'flowtally_lag_records{job="flowtally", instance="busy", partition="2"}', values: 900x10 }
     alert_rule_test:
       - { eval_time: 2m, alertname: FlowtallyCommitsStalled }
       - eval_time: 5m
@@ -103,8 +100,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: flowtally, instance: stuck }
             exp_annotations:
-              summary: stuck has records to count and does not commit
-              description: Its last commit was 5m 0s ago. Its log says what Kafka answers.
+              summary: stuck does not commit
+              description: A commit was due 5m 0s ago. Its log says what Kafka answers.
 
   - name: lag that grows fires, and a shrinking backlog or batches do not
     interval: 1m

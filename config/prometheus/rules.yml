@@ -33,17 +33,15 @@ groups:
           description: >-
             Records wait in Kafka until their retention ends. The log and /api/v1/status of each instance say why.
 
-      # With nothing to read, flowtally commits nothing, so an old commit alone is no fault.
+      # With nothing to read, flowtally commits nothing, so the age of the last commit proves no fault.
       - alert: FlowtallyCommitsStalled
-        expr: >-
-          time() - max by (job, instance) (flowtally_checkpoint_timestamp_seconds) > 120
-          and sum by (job, instance) (flowtally_lag_records) > 0
+        expr: time() - max by (job, instance) (flowtally_commit_due_timestamp_seconds) > 60
         for: 1m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} has records to count and does not commit"
-          description: "Its last commit was {{ $value | humanizeDuration }} ago. Its log says what Kafka answers."
+          summary: "{{ $labels.instance }} does not commit"
+          description: "A commit was due {{ $value | humanizeDuration }} ago. Its log says what Kafka answers."
 
       # Low points are compared, so that bursts and batches, which are soon read, do not count.
       - alert: FlowtallyLagGrowing

@@ -56,6 +56,10 @@ fn service(out: &mut Exposition, config: &Config, status: &Status) {
     if let Some(time) = status.last_commit {
         out.metric("checkpoint_timestamp_seconds", "When this instance last committed.").set(&[], seconds(time));
     }
+    if let Some(time) = status.up_to_date.filter(|_| matches!(status.phase, Phase::Running | Phase::Waiting(_))) {
+        out.metric("commit_due_timestamp_seconds", "When the next commit, or look for something to commit, is due.")
+            .set(&[], seconds(time) + config.checkpoint_every.as_secs_f64());
+    }
     let mut lag = out.metric("lag_records", "Input messages past the committed offset.");
     for (partition, records) in &status.lag {
         lag.count(&[("topic", &partition.topic), ("partition", &partition.number.to_string())], *records);

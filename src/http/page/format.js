@@ -36,6 +36,19 @@ export function duration(seconds) {
 export const clock = (time, seconds) =>
   new Date(time).toLocaleTimeString("en-GB", { timeStyle: seconds ? "medium" : "short" });
 
+/** @type {(time: Date) => boolean} */
+const isToday = (time) => time.toDateString() === new Date().toDateString();
+
+/**
+ * A window's start in short: the time if it is today, else the date.
+ * @type {(time: string) => string}
+ */
+export function start(time) {
+  const date = new Date(time);
+  if (isToday(date)) return clock(date.getTime(), date.getSeconds() > 0);
+  return date.toLocaleDateString("en-GB", { day: "numeric", month: "short" });
+}
+
 /**
  * A window in the browser's zone, with the date unless it lies within today.
  * @type {(start: string, end: string) => string}
@@ -43,7 +56,7 @@ export const clock = (time, seconds) =>
 export function span(start, end) {
   const [from, to] = [new Date(start), new Date(end)];
   const seconds = from.getSeconds() + to.getSeconds() > 0;
-  if ([from, to].every((time) => time.toDateString() === new Date().toDateString())) {
+  if ([from, to].every(isToday)) {
     return `${clock(from.getTime(), seconds)}–${clock(to.getTime(), seconds)}`;
   }
   const midnights = [from, to].every((time) => clock(time.getTime(), true) === "00:00:00");

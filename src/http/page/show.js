@@ -128,9 +128,11 @@ export function lookup(found) {
   find("#lookup-table").hidden = typeof found === "string";
   write("#lookup-note", typeof found === "string" ? found : `Usage of ${found.subscriber}`);
   if (typeof found === "string") return;
-  const lines = found.windows.map((sums) => ({
+  // An older window of the same name stays open for a few seconds, and would make the table jump.
+  const newest = new Map(found.windows.map((sums) => [sums.window, sums]));
+  const lines = [...newest.values()].map((sums) => ({
     ...sums,
-    label: `${sums.window} · ${format.span(sums.start, sums.end)}`,
+    label: `${sums.window} from ${format.start(sums.start)}`,
   }));
   rows(
     "#lookup-rows",
