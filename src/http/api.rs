@@ -37,7 +37,7 @@ async fn status(State(app): Shared) -> Json<Value> {
         let facts = json!({ "clock": clock.clock.map(timestamp), "counts": clock.counts, "at_end": clock.at_end });
         joined(place(&clock.partition), facts)
     });
-    let counts = &status.committed;
+    let counts = status.counts();
     Json(json!({
         "name": app.config.name,
         "version": env!("CARGO_PKG_VERSION"),

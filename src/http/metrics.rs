@@ -68,7 +68,7 @@ fn service(out: &mut Exposition, config: &Config, status: &Status) {
 
 /// Counters hold what this process has committed, so a restart or take-over is no spike in a rate.
 fn records(out: &mut Exposition, config: &Config, status: &Status) {
-    let counts = &status.committed;
+    let counts = status.counts();
     out.metric("records_total", "Input records, by what became of them.")
         .count(&[("outcome", "counted")], counts.counted)
         .count(&[("outcome", "rejected")], counts.rejected())

@@ -45,9 +45,15 @@ pub struct Status {
     /// Each alert's last [`Over::LISTED`] rows and their wall times. Their windows may be in no view.
     pub fired: BTreeMap<String, VecDeque<(Millis, Over)>>,
     pub(super) lookouts: BTreeMap<u16, Lookout>,
+    pub(super) committed_at_view: Counts,
 }
 
 impl Status {
+    /// `committed`, but never ahead of the view: a record that is shown as counted is in the figures beside it.
+    pub fn counts(&self) -> &Counts {
+        if self.view.is_some() { &self.committed_at_view } else { &self.committed }
+    }
+
     pub(super) fn note_fired<'a>(&mut self, fired: impl Iterator<Item = &'a (String, Over)>, now: Millis) {
         for (alert, over) in fired {
             let latest = self.fired.entry(alert.clone()).or_default();
