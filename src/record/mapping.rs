@@ -1,16 +1,22 @@
 //! An [`InputSpec`], checked and turned into what a parser follows.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
-use sha2::{Digest, Sha256};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{Slot, UNMAPPED};
 use super::filter::{Filters, Pattern};
 use super::flows::Flows;
 use super::json::Paths;
 use super::layout::{Preset, Role, Subject};
+use super::radius::Radius;
 use super::text::{Columns, Header};
 use super::time::TimeFormat;
-use super::{Filter, HeaderError, InputSpec, Layout, MappingError, Separator};
+use super::{
+    Filter, HeaderError, InputSpec, Layout, MappingError, Millis, Retention, Separator, SubscriberTable, TableError,
+    parse_duration,
+};
 
 /// What the records of a feed mean.
 #[derive(Clone, Debug)]
@@ -27,6 +33,11 @@ pub struct Mapping {
     pub(super) filters: Filters,
     pub(super) times: TimeFormat,
     pub(super) flows: Option<Flows>,
+    pub(super) radius: Option<Radius>,
+    pub(super) table: Option<Arc<SubscriberTable>>,
+    /// The fields that make a record's id, with their paths. None at all means the whole record.
+    pub(super) dedup: Option<Vec<(Slot, String)>>,
+    retention: Retention,
 }
 
 #[derive(Clone, Debug)]
@@ -74,11 +85,23 @@ impl Mapping {
         }
         let (preset, subject) = preset(&self.spec).map_err(unusable)?;
         let columns = Header { subject, fields: &self.spec.fields, preset: preset.paths }.columns(line, separator)?;
-        Self::with_format(&self.spec, Format::Text(columns), true).map_err(unusable)
+        let mapping = Self::with_format(&self.spec, Format::Text(columns), true).map_err(unusable)?;
+        Ok(Self { table: self.table.clone(), ..mapping })
+    }
+
+    /// Reads a subscriber table, whose times are in this mapping's zone.
+    pub fn parse_table(&self, file: &[u8]) -> Result<SubscriberTable, TableError> {
+        SubscriberTable::parse(file, &self.times.in_any_spelling())
+    }
+
+    #[must_use]
+    pub fn with_table(&self, table: Arc<SubscriberTable>) -> Self {
+        Self { table: Some(table), ..self.clone() }
     }
 
     fn with_format(spec: &InputSpec, format: Format, from_header: bool) -> Result<Self, MappingError> {
         let (preset, subject) = preset(spec)?;
+        let (is_radius, radius) = (subject == Subject::Session, spec.radius.clone().unwrap_or_default());
         let mut mapping = Self {
             spec: spec.clone(),
             envelopes: spec.unwrap.iter().map(|step| envelope(step)).collect::<Result<_, _>>().map_err(at("unwrap"))?,
@@ -91,6 +114,13 @@ impl Mapping {
             flows: (subject == Subject::Flow)
                 .then(|| Flows::new(&spec.flows.clone().unwrap_or_default()))
                 .transpose()?,
+            radius: is_radius.then(|| Radius::new(&radius)).transpose()?,
+            table: None,
+            dedup: None,
+            retention: Retention {
+                ids: spec.dedup.as_ref().map(|dedup| duration("dedup.within", &dedup.within, "10m")).transpose()?,
+                sessions: is_radius.then(|| duration("radius.expire", &radius.expire, "7d")).transpose()?,
+            },
         };
         mapping.place_roles(&preset, subject, from_header)?;
         if let Some(flows) = &mut mapping.flows
@@ -110,6 +140,10 @@ impl Mapping {
             skip: patterns("skip", &spec.skip)?,
             keep: patterns("keep", &spec.keep)?,
         };
+        if let Some(dedup) = &spec.dedup {
+            let by = dedup.by.iter().map(|path| Ok((mapping.want(path, subject)?, path.clone())));
+            mapping.dedup = Some(by.collect::<Result<_, _>>().map_err(at("dedup.by"))?);
+        }
         Ok(mapping)
     }
 
@@ -186,6 +220,20 @@ impl Mapping {
         self.has(Role::Time)
     }
 
+    pub fn table(&self) -> Option<&Arc<SubscriberTable>> {
+        self.table.as_ref()
+    }
+
+    /// How long records must be remembered, if at all. If so, a sink gets readings in place of records.
+    pub fn retention(&self) -> Option<Retention> {
+        Some(self.retention).filter(|retention| *retention != Retention::default())
+    }
+
+    /// Whether even the sum over all time depends on records' times.
+    pub(super) fn needs_time(&self) -> bool {
+        self.radius.is_some() || self.table.as_ref().is_some_and(|table| table.has_dates())
+    }
+
     #[inline]
     pub(super) fn has(&self, role: Role) -> bool {
         self.slots[role as usize] != UNMAPPED
@@ -203,13 +251,19 @@ impl Mapping {
             keys.retain(|_, value| !matches!(value.to_string().as_str(), "null" | "[]" | "{}"));
         }
         json.sort_all_objects();
-        let digest = Sha256::digest(json.to_string());
-        u64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
+        xxh3_64_with_seed(json.to_string().as_bytes(), self.table.as_ref().map_or(0, |table| table.fingerprint()))
     }
 }
 
 fn at(key: &str) -> impl Fn(String) -> MappingError {
     move |message| MappingError::new(key, message)
+}
+
+fn duration(key: &str, text: &Option<String>, default: &str) -> Result<Millis, MappingError> {
+    match parse_duration(text.as_deref().unwrap_or(default)).map_err(at(key))? {
+        0 => Err(MappingError::new(key, format!("0 would remember nothing: give a time, such as \"{default}\""))),
+        duration => Ok(duration),
+    }
 }
 
 fn preset(spec: &InputSpec) -> Result<(Preset, Subject), MappingError> {

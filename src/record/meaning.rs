@@ -1,13 +1,12 @@
-//! From a line's fields to what is summed.
+//! Reads one field as a subscriber, a counter, an address or a time, and says what is wrong if it is none.
 
 use std::net::IpAddr;
 
 use super::fields::{Fields, Kind, Value};
-use super::flows::{self, Flows};
 use super::layout::Role;
 use super::number::{self, Decimal};
 use super::outcome::{Fault, quote};
-use super::{MAX_COUNTER, Mapping, Millis, Reason, Record, Sink, Skip, Subscriber, Usage};
+use super::{Mapping, Millis, Reason, Subscriber, flows};
 
 /// A record dated further than this after its Kafka timestamp has a bad clock.
 const FUTURE: Millis = 3_600_000;
@@ -38,69 +37,6 @@ pub(super) struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// Gives the sink what the line means. On a fault it has given nothing.
-    #[inline(always)]
-    pub fn emit(self, dating: Dating, last: &mut LastTime, sink: &mut impl Sink) -> Result<(), Fault> {
-        if let Some(flows) = &self.mapping.flows {
-            return self.emit_flow(flows, dating, last, sink);
-        }
-        let subscriber = self.subscriber()?;
-        let usage = Usage {
-            up_bytes: self.required(Role::UpBytes)?,
-            down_bytes: self.required(Role::DownBytes)?,
-            up_packets: self.counter(Role::UpPackets)?.unwrap_or(0),
-            down_packets: self.counter(Role::DownPackets)?.unwrap_or(0),
-            records: 1,
-        };
-        let (time, future_dated) = self.time(dating, last)?;
-        sink.record(Record { time, subscriber, usage, future_dated });
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn emit_flow(self, flows: &Flows, dating: Dating, last: &mut LastTime, sink: &mut impl Sink) -> Result<(), Fault> {
-        // A collector may leave out one end, if it sums by the other.
-        if self.value(Role::Src).is_absent() && self.value(Role::Dst).is_absent() {
-            return Err(self.missing(Role::Src));
-        }
-        let ours = |role| Ok(self.address(role)?.filter(|&address| flows.is_ours(address)));
-        let (src, dst) = (ours(Role::Src)?, ours(Role::Dst)?);
-        if src.is_none() && dst.is_none() {
-            sink.skip(Skip::Foreign);
-            return Ok(());
-        }
-        let own_rate = self.counter(Role::Sampling)?.filter(|&rate| rate > 0);
-        let rate = own_rate.unwrap_or(flows.default_sampling);
-        let scale = |role, count: u64| {
-            let over = || self.fault(Reason::Counter, role, &format!("times the sampling rate {rate} is over 2^56"));
-            count.checked_mul(rate).filter(|&scaled| scaled <= MAX_COUNTER).ok_or_else(over)
-        };
-        let bytes = scale(Role::Bytes, self.required(Role::Bytes)?)?;
-        let packets = scale(Role::Packets, self.counter(Role::Packets)?.unwrap_or(0))?;
-        let (time, future_dated) = self.time(dating, last)?;
-        if own_rate.is_none() && self.mapping.has(Role::Sampling) {
-            sink.default_sampling();
-        }
-        let none = Usage { records: 1, ..Usage::default() };
-        let up = Usage { up_bytes: bytes, up_packets: packets, ..none };
-        let down = Usage { down_bytes: bytes, down_packets: packets, ..none };
-        let key = |role, address: Option<IpAddr>| Some(flows.key(address?, self.text(role)));
-        let record = |subscriber, usage| Record { time, subscriber, usage, future_dated };
-        match (key(Role::Src, src), key(Role::Dst, dst)) {
-            (Some(src), Some(dst)) if src == dst => {
-                sink.record(record(src, Usage { down_bytes: bytes, down_packets: packets, ..up }));
-            }
-            (Some(src), Some(dst)) => {
-                sink.record(record(src, up));
-                sink.other_end(record(dst, down));
-            }
-            (Some(src), None) => sink.record(record(src, up)),
-            (None, Some(dst)) => sink.record(record(dst, down)),
-            (None, None) => unreachable!("foreign flows were skipped"),
-        }
-        Ok(())
-    }
-
     #[inline(always)]
     pub fn value(self, role: Role) -> Value {
         self.fields.values[self.mapping.slots[role as usize]]
@@ -149,7 +85,7 @@ impl<'a> Line<'a> {
 
     /// 0 if the layout has no such counter.
     #[inline(always)]
-    fn required(self, role: Role) -> Result<u64, Fault> {
+    pub fn required(self, role: Role) -> Result<u64, Fault> {
         match self.counter(role)? {
             Some(count) => Ok(count),
             None if self.mapping.has(role) => Err(self.missing(role)),

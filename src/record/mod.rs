@@ -1,8 +1,9 @@
 //! Bytes in, records out. Knows no Kafka, file or clock.
 //!
 //! An [`InputSpec`] is checked once and becomes a [`Mapping`]. A [`Parser`] then takes each line through the same
-//! steps: open its envelopes, find its fields (`json` or `text`), filter, and give the fields their `meaning`.
+//! steps: open its envelopes, find its fields (`json` or `text`), filter, read each field's `meaning`, and `emit`.
 
+mod emit;
 mod fields;
 mod filter;
 mod flows;
@@ -13,8 +14,11 @@ mod meaning;
 mod number;
 mod outcome;
 mod parser;
+mod radius;
+mod reading;
 mod spec;
 mod subscriber;
+mod table;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -25,9 +29,11 @@ pub use layout::Layout;
 pub use mapping::Mapping;
 pub use outcome::{Collected, Reason, Record, Rejected, Sink, Skip};
 pub use parser::Parser;
+pub use reading::{Id, Reading, Report, Retention, Status};
 pub use spec::{DedupSpec, Filter, FlowsSpec, InputSpec, MappingError, RadiusSpec};
 pub use subscriber::Subscriber;
 pub use text::{HeaderError, Separator, guess_roles};
+pub use table::{SubscriberTable, TableError};
 pub use time::{parse_duration, parse_time};
 pub use usage::{Measure, Usage};
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Millis, Subscriber, Usage};
+use super::{Millis, Reading, Subscriber, Usage};
 
 /// Takes what a [`Parser`](super::Parser) finds.
 pub trait Sink {
@@ -16,11 +16,19 @@ pub trait Sink {
         self.record(record);
     }
 
+    /// Comes in place of a record if the mapping has a [retention](super::Mapping::retention).
+    fn reading(&mut self, reading: Reading) {
+        self.record(reading.record);
+    }
+
+    /// The time of the RADIUS marker that follows, which shows how far back the feed goes.
+    fn marker_time(&mut self, _time: Millis) {}
+
     /// The flow that follows has no sampling rate of its own, and took the default.
     fn default_sampling(&mut self) {}
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub time: Millis,
     pub subscriber: Subscriber,
@@ -55,10 +63,11 @@ pub enum Reason {
     Address,
     Envelope,
     Binary,
+    Status,
 }
 
 impl Reason {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Empty,
         Self::TooLong,
         Self::Json,
@@ -70,6 +79,7 @@ impl Reason {
         Self::Address,
         Self::Envelope,
         Self::Binary,
+        Self::Status,
     ];
 
     pub const fn label(self) -> &'static str {
@@ -85,6 +95,7 @@ impl Reason {
             Self::Address => "bad_address",
             Self::Envelope => "bad_envelope",
             Self::Binary => "binary_format",
+            Self::Status => "bad_status",
         }
     }
 }

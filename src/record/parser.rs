@@ -1,8 +1,9 @@
 //! Cuts messages and files into lines, and takes each line from its envelopes to the sink.
 
+use super::emit::Emitter;
 use super::fields::{Fields, Kind};
 use super::mapping::{Envelope, Format};
-use super::meaning::{Dating, LastTime, Line};
+use super::meaning::{Dating, Line};
 use super::outcome::Fault;
 use super::{MAX_LINE, Mapping, Millis, Reason, Sink, json, text};
 
@@ -23,7 +24,7 @@ pub struct Parser {
     envelopes: Vec<(json::Reader, Fields)>,
     reader: Reader,
     fields: Fields,
-    last_time: LastTime,
+    emitter: Emitter,
     need_time: bool,
 }
 
@@ -42,7 +43,7 @@ impl Parser {
             envelopes: envelopes.collect(),
             reader,
             fields: Fields::new(slots),
-            last_time: LastTime::default(),
+            emitter: Emitter::default(),
             need_time: false,
         }
     }
@@ -91,7 +92,7 @@ impl Parser {
 
     /// Reads whole lines of a file. Returns how many there were, blank ones included.
     pub fn lines(&mut self, chunk: &[u8], sink: &mut impl Sink) -> usize {
-        let dating = if self.need_time { Dating::Own } else { Dating::Unneeded };
+        let dating = if self.need_time || self.mapping.needs_time() { Dating::Own } else { Dating::Unneeded };
         self.each_line(chunk, 0, dating, sink)
     }
 
@@ -124,7 +125,7 @@ impl Parser {
         if !self.find_fields(line, opened, sink)? {
             return Ok(());
         }
-        Line { mapping: &self.mapping, fields: &self.fields }.emit(dating, &mut self.last_time, sink)
+        self.emitter.emit(Line { mapping: &self.mapping, fields: &self.fields }, dating, sink)
     }
 
     /// `false` if the line was skipped.

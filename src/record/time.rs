@@ -66,6 +66,10 @@ impl TimeFormat {
         Ok(Self { spelling, zone })
     }
 
+    pub fn in_any_spelling(&self) -> Self {
+        Self { spelling: Spelling::Auto, zone: self.zone.clone() }
+    }
+
     /// The usual case, a count of seconds or milliseconds in this era. `None` leaves it to [`Self::parse`].
     #[inline]
     pub fn usual_epoch(&self, count: u64) -> Option<Millis> {

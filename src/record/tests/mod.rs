@@ -8,7 +8,7 @@ mod text;
 use super::*;
 
 /// 2026-03-01T00:00:00Z.
-const MARCH: Millis = 1_772_323_200_000;
+pub const MARCH: Millis = 1_772_323_200_000;
 
 /// The Kafka timestamp of every message here.
 const STAMP: Millis = MARCH + 60_000;
@@ -18,7 +18,7 @@ fn try_mapping(input: &str) -> Result<Mapping, MappingError> {
 }
 
 /// From the TOML under `[input]`.
-fn mapping(input: &str) -> Mapping {
+pub fn mapping(input: &str) -> Mapping {
     try_mapping(input).unwrap()
 }
 
@@ -28,14 +28,14 @@ fn message(mapping: &Mapping, value: impl AsRef<[u8]>) -> Collected {
     found
 }
 
-fn file(mapping: &Mapping, text: impl AsRef<[u8]>) -> Collected {
+pub fn file(mapping: &Mapping, text: impl AsRef<[u8]>) -> Collected {
     let mut found = Collected::default();
     Parser::new(mapping).lines(text.as_ref(), &mut found);
     found
 }
 
 /// Each record as `subscriber up down`, then the label of each skip, then that of each reject.
-fn brief(found: &Collected) -> String {
+pub fn brief(found: &Collected) -> String {
     let record =
         |Record { subscriber, usage, .. }: &Record| format!("{subscriber} {} {}", usage.up_bytes, usage.down_bytes);
     let skips = found.skips.iter().map(|skip| skip.label().into());
@@ -69,6 +69,9 @@ fn a_bad_setting_is_named_by_its_key() {
         ("flows = { networks = ['10.0.0.0/33'] }", "flows.networks"),
         ("flows = { networks = ['10.0.0.0/8'], ipv6_prefix = 129 }", "flows.ipv6_prefix"),
         ("radius = {}", "radius"),
+        ("layout = 'freeradius'\ntimezone = 'UTC'\nradius.reversed = ['nas1']", "radius.reversed"),
+        ("dedup = { by = [], within = '0s' }", "dedup.within"),
+        ("layout = 'simple'\ndedup.by = ['id']", "dedup.by"),
         ("skip = [{}]", "skip"),
         ("layout = 'simple'\nkeep = [{ kind = 1 }]", "keep"),
     ] {
@@ -79,7 +82,7 @@ fn a_bad_setting_is_named_by_its_key() {
 #[test]
 fn the_fingerprint_follows_the_meaning() {
     let of = |input| mapping(input).fingerprint();
-    assert_eq!(of(""), 0x8a67_b355_a36f_1344, "checkpoints hold this value");
+    assert_eq!(of(""), 1_389_868_326_933_519_382, "checkpoints hold this value");
     assert_eq!(of(""), of("layout = 'json'\ntimezone = 'UTC'"));
     assert_ne!(of(""), of("fields = { subscriber = 'user' }"));
     assert_ne!(of(""), of("layout = 'simple'"));

@@ -27,7 +27,7 @@ impl Separator {
     /// The less likely one is to stand inside a value, the earlier it comes.
     pub const ALL: [Self; 5] = [Self::Tab, Self::Semicolon, Self::Pipe, Self::Comma, Self::Spaces];
 
-    pub(super) fn byte(self) -> u8 {
+    pub(in crate::record) fn byte(self) -> u8 {
         match self {
             Self::Auto | Self::Tab => b'\t',
             Self::Spaces => b' ',
