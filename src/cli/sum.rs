@@ -133,6 +133,9 @@ fn tell(tally: &Summed, inputs: &[Input], kept: Option<&Path>, written: bool) ->
     for (reason, skipped) in &tally.counts.skipped {
         count += &format!(", {skipped} skipped ({reason})");
     }
+    if tally.counts.default_sampled > 0 {
+        count += &format!(", {} without a sampling rate (see default_sampling)", tally.counts.default_sampled);
+    }
     match (tally.rejects.count, kept) {
         (0, _) => {}
         (rejected, Some(path)) => count += &format!(", {rejected} rejected and kept in {}", path.display()),

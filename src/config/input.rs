@@ -1,12 +1,14 @@
 //! `[input]`: which topics, from where, and how their records are read.
 
+use std::path::Path;
+
 use jiff::tz::TimeZone;
 use serde_json::Value as Json;
 
 use super::tree::{Node, Table, Value};
 use super::{Error, Input, Result, parse};
 use crate::engine::Start;
-use crate::record::{DedupSpec, Filter, FlowsSpec, InputSpec, Layout, Mapping, RadiusSpec};
+use crate::record::{DedupSpec, Filter, FlowsSpec, InputSpec, Layout, Mapping, RadiusSpec, SubscriberTable};
 
 pub fn read(root: &Table) -> Result<Input> {
     let table = root.section("input")?;
@@ -20,6 +22,11 @@ pub fn read(root: &Table) -> Result<Input> {
         spec,
         mapping,
     })
+}
+
+pub fn table(path: &Path, mapping: &Mapping) -> Result<SubscriberTable, String> {
+    let file = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    mapping.parse_table(&file).map_err(|error| format!("{}, {error}", path.display()))
 }
 
 /// Where a dotted key below `[input]` was written. A key that is missing was asked for by the layout.

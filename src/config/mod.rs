@@ -134,9 +134,13 @@ impl Config {
     fn validate(root: &Node, folder: &Path, purpose: Purpose) -> Result<Self> {
         let root = root.table()?;
         let name = root.read("name", |name| name.parsed(parse::name))?.unwrap_or("flowtally".into());
-        let input = input::read(&root)?;
         let subscribers = root.section("subscribers")?;
+        let mut input = input::read(&root)?;
         let subscribers_file = subscribers.read("file", Node::text)?.map(|file| folder.join(file));
+        let table = |file: &Node| file.parsed(|name| input::table(&folder.join(name), &input.mapping));
+        if let Some(table) = subscribers.read("file", table)? {
+            input.mapping = input.mapping.with_table(table.into());
+        }
         let config = Self {
             shares: root.read("shares", |shares| shares.number(1..=256))?.unwrap_or(1),
             kafka: kafka::read(&root, purpose)?,

@@ -1,14 +1,16 @@
 //! Gathers what one reader saw since it last handed over into a delta that is consistent by itself.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::time::{Sampler, TimeSample, WINDOW_OF_TIMES};
-use super::{Counts, DeltaBuilder, Offset, Parcel, Partition, Read, Shape};
-use crate::record::{Millis, Parser, Record, Rejected, Sink, Skip};
+use super::{BUCKETS, BucketId, Counts, DeltaBuilder, Offset, Parcel, Partition, Read, Shape, bucket_of};
+use crate::record::{Millis, Parser, Reading, Record, Rejected, Sink, Skip};
 
 #[derive(Debug, Default)]
 pub struct Delta {
     pub parcels: Vec<Parcel>,
+    /// Not yet in `counts`: their buckets decide whether they are counted.
+    pub readings: BTreeMap<BucketId, Vec<Reading>>,
     pub reads: Vec<Read>,
     pub rejects: Vec<Reject>,
     pub counts: Counts,
@@ -43,7 +45,9 @@ pub struct Collector {
     cursors: Vec<Cursor>,
     sampler: Sampler,
     delta: Delta,
-    rejected_bytes: usize,
+    readings: Vec<Vec<Reading>>,
+    /// Of rejects and readings.
+    raw_bytes: usize,
 }
 
 struct Cursor {
@@ -56,8 +60,15 @@ impl Collector {
     pub fn new(shapes: &[Shape], starts: impl IntoIterator<Item = (Partition, Offset)>) -> Self {
         let cursor = |(partition, offset)| Cursor { read: Read::at(partition, offset), times: VecDeque::new() };
         let cursors = starts.into_iter().map(cursor).collect();
-        let (sampler, delta, rejected_bytes) = Default::default();
-        Self { builder: DeltaBuilder::new(shapes), cursors, sampler, delta, rejected_bytes }
+        let (sampler, delta, raw_bytes) = Default::default();
+        Self {
+            builder: DeltaBuilder::new(shapes),
+            cursors,
+            sampler,
+            delta,
+            readings: vec![Vec::new(); BUCKETS],
+            raw_bytes,
+        }
     }
 
     /// A message that was delivered before is passed over.
@@ -79,7 +90,7 @@ impl Collector {
 
     /// Roughly the bytes held.
     pub fn size(&self) -> usize {
-        self.builder.entries() * 64 + self.rejected_bytes
+        self.builder.entries() * 64 + self.raw_bytes
     }
 
     pub fn take(&mut self) -> Option<Delta> {
@@ -87,7 +98,9 @@ impl Collector {
             let done = std::mem::replace(read, Read::at(read.partition.clone(), read.to));
             self.delta.reads.push(Read { last: times.drain(..).collect(), ..done });
         }
-        self.rejected_bytes = 0;
+        self.raw_bytes = 0;
+        let readings = (0..=BucketId::MAX).zip(&mut self.readings).filter(|(_, readings)| !readings.is_empty());
+        self.delta.readings = readings.map(|(bucket, readings)| (bucket, std::mem::take(readings))).collect();
         let (parcels, times) = (self.builder.take(), self.sampler.take());
         Some(Delta { parcels, times, ..std::mem::take(&mut self.delta) }).filter(|delta| !delta.reads.is_empty())
     }
@@ -99,10 +112,10 @@ struct Visit<'a> {
     input: Input<'a>,
 }
 
-impl Sink for Visit<'_> {
-    #[inline]
-    fn record(&mut self, record: Record) {
-        let Collector { builder, cursors, sampler, delta, .. } = self.collector;
+impl Visit<'_> {
+    #[inline(always)]
+    fn note_time(&mut self, record: &Record) {
+        let Collector { cursors, sampler, delta, .. } = self.collector;
         let Cursor { read, times } = &mut cursors[self.partition];
         read.first.get_or_insert(record.time);
         if times.len() == WINDOW_OF_TIMES {
@@ -111,9 +124,38 @@ impl Sink for Visit<'_> {
         times.push_back(record.time);
         sampler.offer(record.time);
         delta.latest = delta.latest.max(record.time);
+    }
+}
+
+impl Sink for Visit<'_> {
+    #[inline]
+    fn record(&mut self, record: Record) {
+        self.note_time(&record);
+        let Collector { builder, delta, .. } = self.collector;
         delta.counts.counted += 1;
         delta.counts.future_dated += u64::from(record.future_dated);
         builder.add(record);
+    }
+
+    fn other_end(&mut self, record: Record) {
+        self.collector.builder.add(record);
+    }
+
+    fn reading(&mut self, reading: Reading) {
+        self.note_time(&reading.record);
+        self.collector.raw_bytes += size_of::<Reading>() + reading.report.as_deref().map_or(0, size_of_val);
+        self.collector.readings[usize::from(bucket_of(reading.home()))].push(reading);
+    }
+
+    fn marker_time(&mut self, time: Millis) {
+        let read = &mut self.collector.cursors[self.partition].read;
+        if read.first.is_none() {
+            read.marker.get_or_insert(time);
+        }
+    }
+
+    fn default_sampling(&mut self) {
+        self.collector.delta.counts.default_sampled += 1;
     }
 
     fn skip(&mut self, why: Skip) {
@@ -121,9 +163,9 @@ impl Sink for Visit<'_> {
     }
 
     fn reject(&mut self, rejected: Rejected<'_>) {
-        let Collector { cursors, delta, rejected_bytes, .. } = self.collector;
+        let Collector { cursors, delta, raw_bytes, .. } = self.collector;
         let value = if rejected.line.is_some() { Some(rejected.text) } else { self.input.value };
-        *rejected_bytes += 512 + value.map_or(0, <[u8]>::len) + self.input.key.map_or(0, <[u8]>::len);
+        *raw_bytes += 512 + value.map_or(0, <[u8]>::len) + self.input.key.map_or(0, <[u8]>::len);
         *delta.counts.rejected.entry(rejected.reason.label().into()).or_default() += 1;
         delta.rejects.push(Reject {
             partition: cursors[self.partition].read.partition.clone(),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::exchange::Progress;
+use super::memory::Pacer;
 use super::time::{Ending, Survey, Timekeeper};
 use super::view::TimeView;
 use super::{Index, Lane, LaneId, Part, Partition, Rows, Span, Summary, Timing};
@@ -16,6 +17,7 @@ const MOST_CLOSING: usize = 20_000;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Coordinator {
     pub time: Timekeeper,
+    pub pacer: Pacer,
     /// Windows in which some share has sums.
     open: BTreeSet<(LaneId, Span)>,
     /// Windows that are closed, and wait for parts. A share reports a window only before it sends its part, so one

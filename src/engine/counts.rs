@@ -21,6 +21,8 @@ pub struct Counts {
     pub late: u64,
     /// Counted, and booked at the Kafka timestamp because their own time lay too far ahead.
     pub future_dated: u64,
+    /// Flows that had no sampling rate of their own, and were scaled by the default.
+    pub default_sampled: u64,
     /// The size of the messages read.
     pub input_bytes: u64,
     /// The sum of all running sums.
@@ -46,6 +48,7 @@ impl Counts {
         self.counted += other.counted;
         self.late += other.late;
         self.future_dated += other.future_dated;
+        self.default_sampled += other.default_sampled;
         self.input_bytes += other.input_bytes;
         self.traffic.add(&other.traffic);
         let labelled = [

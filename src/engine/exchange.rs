@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::time::TimeSample;
-use super::{Closing, Halt, Offset, Offsets, Parcel, Part, Partition, Read, Span, Window};
+use super::{BucketId, Closing, Halt, Offset, Offsets, Parcel, Part, Partition, Read, Recall, Span, Window};
 use crate::record::Millis;
 
 /// The version of everything stored: checkpoints, exchange records and exports.
@@ -28,6 +28,10 @@ pub enum Message {
     Pause(BTreeSet<Partition>),
     /// To share 0, once the sender's `usage` rows are out.
     Parts { window: Window, parts: Vec<Part> },
+    /// Like `Sums`, for records that the receiver's buckets must settle first. It also counts them.
+    Readings { recalls: Vec<(BucketId, Recall)>, upto: Offsets },
+    /// From share 0, for every bucket. Like a close, it lies behind the readings that led to it.
+    Remind(Recall),
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -84,6 +84,8 @@ pub struct Read {
     pub to: Offset,
     /// The time of the first counted record.
     pub first: Option<Millis>,
+    /// The time of a RADIUS marker that came before it.
+    pub marker: Option<Millis>,
     /// The times of the last few.
     pub last: Vec<Millis>,
     /// What was left out just before `from`.
@@ -92,7 +94,7 @@ pub struct Read {
 
 impl Read {
     pub fn at(partition: Partition, offset: Offset) -> Self {
-        Self { partition, from: offset, to: offset, first: None, last: Vec::new(), gap: None }
+        Self { partition, from: offset, to: offset, first: None, marker: None, last: Vec::new(), gap: None }
     }
 }
 

@@ -13,6 +13,7 @@ mod halt;
 mod inputs;
 mod journal;
 mod ledger;
+mod memory;
 mod rows;
 mod rules;
 mod share;
@@ -34,6 +35,7 @@ pub use ledger::{
     BUCKETS, Bucket, BucketId, Buckets, Change, Closing, Index, Lane, LaneId, Ledger, Open, Output, Part, Size,
     SliceId, bucket_of,
 };
+pub use memory::{Memory, Recall, Settled, Settler};
 pub use rows::{Messages, Rows};
 pub use rules::{Alert, Limits, Quotas, Rules, Start, Threshold, Timing, Window};
 pub use share::{Commit, Share, State, Stored};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Groups, Shape};
-use crate::record::{Measure, Millis, Subscriber};
+use crate::record::{Measure, Millis, Subscriber, SubscriberTable};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
@@ -72,6 +72,12 @@ pub enum Threshold {
 pub trait Quotas: Send + Sync {
     /// The subscriber's plan and quota.
     fn terms(&self, subscriber: &Subscriber) -> (Option<&str>, Option<u64>);
+}
+
+impl Quotas for SubscriberTable {
+    fn terms(&self, subscriber: &Subscriber) -> (Option<&str>, Option<u64>) {
+        self.terms(subscriber)
+    }
 }
 
 impl Alert {

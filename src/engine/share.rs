@@ -12,10 +12,10 @@ use super::coordinator::Coordinator;
 use super::exchange::{Inbox, Message, Progress};
 use super::view::{Lookout, View, WindowView};
 use super::{
-    Buckets, Closing, Counts, Delta, Halt, Index, Inputs, LaneId, Ledger, Offset, Offsets, Output, Parcel, Part,
-    Partition, Quotas, Reject, Request, Rules, ShareId, Size, Span, Survey, encode,
+    BucketId, Buckets, Closing, Counts, Delta, DeltaBuilder, Halt, Index, Inputs, LaneId, Ledger, Offset, Offsets,
+    Output, Parcel, Part, Partition, Quotas, Recall, Reject, Request, Rules, ShareId, Size, Span, Survey, encode,
 };
-use crate::record::Millis;
+use crate::record::{Millis, Retention};
 
 /// A share's stored state, apart from its buckets and its ledger's index.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,6 +64,8 @@ pub struct Share {
     pub ledger: Ledger,
     /// About how many rows a commit publishes of closed windows, when it has little else to do.
     pub rows_per_commit: u64,
+    /// The mapping's, if its records need remembering.
+    pub retention: Option<Retention>,
     rules: Arc<Rules>,
     commit: Commit,
     progress: Progress,
@@ -98,6 +100,7 @@ impl Share {
             size: buckets.size(),
             ledger: Ledger::new(index, buckets, rules.clone(), quotas),
             rows_per_commit: 200_000,
+            retention: None,
             rules,
             commit: Commit::default(),
             progress: Progress::default(),
@@ -126,18 +129,48 @@ impl Share {
         }
         self.commit.counts.add(&delta.counts);
         self.commit.rejects.extend(delta.rejects);
-        let mut by_owner = BTreeMap::<u16, Vec<Parcel>>::new();
-        for parcel in delta.parcels {
-            by_owner.entry(ShareId::of_bucket(parcel.bucket, self.state.id.count)).or_default().push(parcel);
-        }
         let upto: Offsets = delta.reads.iter().map(|read| (read.partition.clone(), read.to)).collect();
-        for (owner, parcels) in by_owner {
-            let (windows, upto) = (self.rules.windows.clone(), upto.clone());
-            self.send(owner, Message::Sums { parcels, windows, latest: delta.latest, upto }, now);
+        self.send_sums(delta.parcels, delta.latest, &upto, now);
+        let retention = self.retention.unwrap_or_default();
+        let recalls = delta.readings.into_iter().map(|(id, readings)| (id, Recall::Settle { readings, retention }));
+        for (owner, recalls) in self.by_owner(recalls, |(bucket, _)| *bucket) {
+            self.on_trial = None;
+            self.send(owner, Message::Readings { recalls, upto: upto.clone() }, now);
         }
         self.progress.reads.extend(delta.reads);
         self.progress.times.push(delta.times);
         Ok(())
+    }
+
+    fn by_owner<T>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        bucket: impl Fn(&T) -> BucketId,
+    ) -> BTreeMap<u16, Vec<T>> {
+        let mut by_owner = BTreeMap::<u16, Vec<T>>::new();
+        for item in items {
+            by_owner.entry(ShareId::of_bucket(bucket(&item), self.state.id.count)).or_default().push(item);
+        }
+        by_owner
+    }
+
+    fn send_sums(&mut self, parcels: Vec<Parcel>, latest: Millis, upto: &Offsets, now: Millis) {
+        for (owner, parcels) in self.by_owner(parcels, |parcel| parcel.bucket) {
+            let (windows, upto) = (self.rules.windows.clone(), upto.clone());
+            self.send(owner, Message::Sums { parcels, windows, latest, upto }, now);
+        }
+    }
+
+    /// The sums are for the same buckets, unless the subscriber table gives a RADIUS user to another subscriber.
+    fn recall(&mut self, recalls: Vec<(BucketId, Recall)>, cost: u64, now: Millis) {
+        let (mut builder, mut latest) = (DeltaBuilder::new(&self.rules.shapes()), Millis::MIN);
+        for mut settled in self.ledger.recall(recalls, cost) {
+            for record in settled.drain(&mut self.commit.counts) {
+                latest = latest.max(record.time);
+                builder.add(record);
+            }
+        }
+        self.send_sums(builder.take(), latest, &Offsets::new(), now);
     }
 
     /// Takes the next record of this share's partition of the exchange topic.
@@ -214,7 +247,11 @@ impl Share {
     fn decide(&mut self, survey: &Survey, now: Millis) {
         let (Some(coordinator), shares) = (&mut self.state.coordinator, self.state.id.count) else { return };
         let decision = coordinator.decide(survey, &self.ledger.index.lanes, shares, &self.rules.timing, now);
+        let recalls = coordinator.pacer.due(coordinator.view.as_ref().and_then(|time| time.watermark), self.retention);
         for share in 0..shares {
+            for recall in &recalls {
+                self.send(share, Message::Remind(recall.clone()), now);
+            }
             for (&lane, spans) in &decision.close {
                 let window = self.ledger.index.lanes[lane].window.clone();
                 let (groups, spans) = (self.rules.groups.clone(), spans.clone().into());
@@ -243,7 +280,12 @@ impl Share {
     }
 
     fn handle(&mut self, sender: u16, message: Message, now: Millis) {
-        self.has_changed |= !matches!(&message, Message::Progress(progress) if progress.reads.is_empty() && progress.touched.is_empty());
+        self.has_changed |= match &message {
+            Message::Progress(progress) => !progress.reads.is_empty() || !progress.touched.is_empty(),
+            // It is new only if it leads to a change in the journal.
+            Message::Remind(_) => false,
+            _ => true,
+        };
         match (message, &mut self.state.coordinator) {
             (Message::Sums { parcels, windows, latest, upto }, _) => {
                 self.applied +=
@@ -252,6 +294,15 @@ impl Share {
                 // A stray from the far future must not make every window that is added until then partial.
                 self.ledger.apply(parcels, &windows, latest.min(now + 86_400_000));
             }
+            (Message::Readings { recalls, upto }, _) => {
+                self.state.covered.extend(upto);
+                let cost = recalls.iter().map(|(_, recall)| recall.readings().len() as u64).sum();
+                self.recall(recalls, cost, now);
+            }
+            (Message::Remind(recall), _) => {
+                let recalls = self.state.id.buckets().map(|bucket| (bucket, recall.clone())).collect();
+                self.recall(recalls, self.size.remembered, now);
+            }
             (Message::Close(closing), _) => {
                 let lane = self.ledger.index.lane(&closing.window);
                 let parts = self.ledger.close(closing);
@@ -259,6 +310,7 @@ impl Share {
             }
             (Message::Pause(partitions), _) => self.state.paused = partitions,
             (Message::Progress(progress), Some(coordinator)) => {
+                coordinator.pacer.note(&progress.reads, self.retention);
                 coordinator.progress(sender, progress, &mut self.ledger.index, &self.rules.timing, now);
             }
             (Message::Parts { window, parts }, Some(coordinator)) => {

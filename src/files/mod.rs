@@ -12,6 +12,7 @@ mod sniff;
 mod source;
 mod split;
 mod tally;
+mod turns;
 
 use std::io::IsTerminal;
 

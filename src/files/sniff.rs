@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::blocks::{Breaks, lines};
 use super::sheet;
-use crate::record::{Collected, HeaderError, InputSpec, Layout, Mapping, Parser, Reason, Record, Separator};
+use crate::record::{Collected, HeaderError, Layout, Mapping, Parser, Reason, Record, Separator};
 use crate::report::printable;
 
 /// How many lines a decision rests on.
@@ -46,8 +46,7 @@ impl Sniffer {
         let spec = configured.spec();
         let is_open = spec.layout.is_none() && spec.columns.is_none();
         // Settings such as `fields` rule some layouts out.
-        let candidate =
-            |layout| Some((layout, Mapping::new(&InputSpec { layout: Some(layout), ..spec.clone() }).ok()?));
+        let candidate = |layout| Some((layout, configured.with_layout(layout).ok()?));
         let candidates = Layout::SNIFFED.into_iter().filter(|_| is_open).filter_map(candidate).collect();
         Self { configured: configured.clone(), candidates }
     }

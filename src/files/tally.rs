@@ -12,9 +12,10 @@ use anyhow::{Context, Result, anyhow};
 use indicatif::ProgressBar;
 
 use super::sniff::{Reading, Unreadable};
+use super::turns::{Turns, Unsettled};
 use super::{Buffer, Input, Place, Rejects, Sniffer, Source};
-use crate::engine::{Bucket, BucketId, Buckets, Change, Counts, DeltaBuilder, Shape, Span, Table};
-use crate::record::{Mapping, Parser, Record, Rejected, Sink, Skip, Subscriber};
+use crate::engine::{Bucket, BucketId, Buckets, Change, Counts, DeltaBuilder, Settled, Shape, Span, Table};
+use crate::record::{self, Mapping, Millis, Parser, Record, Rejected, Sink, Skip, Subscriber};
 
 /// A thread hands its sums to the buckets once it has this many.
 const DELTA_ENTRIES: usize = 100_000;
@@ -75,13 +76,19 @@ pub fn tally(inputs: &[Input], mapping: &Mapping, window: Option<Shape>, keeps_r
         choices: Mutex::default(),
         failed: AtomicBool::new(false),
         buckets: Buckets::default(),
+        turns: mapping.retention().map(Turns::new),
     };
     let first = job.open_next()?;
     let is_large = inputs.len() > 1 || first.as_ref().is_some_and(|(_, source)| source.is_large);
     job.usual = first.as_ref().map(|(_, source)| source.reading.clone()).filter(|reading| reading.choice.is_some());
     let first = Mutex::new(first);
     let work = || job.work(&first).inspect_err(|_| job.failed.store(true, Relaxed));
-    let parts = if is_large { rayon::broadcast(|_| work()) } else { vec![work()] };
+    let mut parts = if is_large { rayon::broadcast(|_| work()) } else { vec![work()] };
+    if let (Some(turns), Ok(worker)) = (job.turns.take(), &mut parts[0]) {
+        turns.finish(&mut worker.settled);
+        worker.sum_settled();
+        job.apply(&mut worker.delta);
+    }
 
     let buckets = (0..=BucketId::MAX).map(|id| std::mem::take(&mut *job.buckets.write(id))).collect();
     let mut tally = Summed { buckets, window: job.window.clone(), ..Summed::default() };
@@ -112,6 +119,8 @@ struct Job<'a> {
     choices: Mutex<BTreeSet<String>>,
     failed: AtomicBool,
     buckets: Buckets,
+    /// For a feed whose records need remembering. Its inputs are read one after the other.
+    turns: Option<Turns>,
 }
 
 impl<'a> Job<'a> {
@@ -139,17 +148,25 @@ impl<'a> Job<'a> {
         let mut first = first.lock().expect("no thread panics").take();
         let unfinished = || self.open.lock().expect("no thread panics").last().cloned();
         while !self.failed.load(Relaxed) {
-            let next = if first.is_some() { first.take() } else { self.open_next()?.or_else(unfinished) };
+            let next = match &self.turns {
+                Some(turns) => turns.alone(|| unfinished().map_or_else(|| self.open_next(), |open| Ok(Some(open))))?,
+                None if first.is_some() => first.take(),
+                None => self.open_next()?.or_else(unfinished),
+            };
             let Some((index, source)) = next else { break };
             let mapping = &source.reading.mapping;
             let mut parser = Parser::new(mapping);
             parser.need_time(self.window.is_some());
             let before = worker.counts.counted;
             while !self.failed.load(Relaxed)
-                && let Some((number, text)) = source.next(&mut buffer)?
+                && let Some((ticket, (number, text))) = self.next_block(&source, &mut buffer)?
             {
                 worker.block = (index, number);
                 let lines = parser.lines(text, &mut worker);
+                if let Some(turns) = &self.turns {
+                    turns.settle(ticket, index, &mut worker.unsettled, &mut worker.settled);
+                    worker.sum_settled();
+                }
                 worker.rejects.end_block(worker.block, lines).context("cannot set the rejected lines aside")?;
                 if worker.delta.entries() >= DELTA_ENTRIES {
                     self.apply(&mut worker.delta);
@@ -165,6 +182,13 @@ impl<'a> Job<'a> {
         Ok(worker)
     }
 
+    fn next_block<'b>(&self, source: &Source, buffer: &'b mut Buffer) -> Result<Option<(u64, (u64, &'b [u8]))>> {
+        match &self.turns {
+            Some(turns) => turns.take(|| source.next(buffer)),
+            None => Ok(source.next(buffer)?.map(|block| (0, block))),
+        }
+    }
+
     fn apply(&self, delta: &mut DeltaBuilder) {
         for parcel in delta.take() {
             let mut bucket = self.buckets.write(parcel.bucket);
@@ -178,6 +202,8 @@ impl<'a> Job<'a> {
 
 struct Worker {
     delta: DeltaBuilder,
+    unsettled: Unsettled,
+    settled: Settled,
     block: Place,
     counts: Counts,
     rejects: Rejects,
@@ -189,12 +215,20 @@ impl Worker {
     fn new(job: &Job) -> Self {
         Self {
             delta: DeltaBuilder::new(job.window.as_slice()),
+            unsettled: Unsettled::default(),
+            settled: Settled::default(),
             block: (0, 0),
             counts: Counts::default(),
             rejects: Rejects::new(job.keeps_rejects),
             has_packets: false,
             has_bytes: false,
         }
+    }
+
+    fn sum_settled(&mut self) {
+        let mut settled = std::mem::take(&mut self.settled);
+        settled.drain(&mut self.counts).for_each(|record| self.other_end(record));
+        self.settled = settled;
     }
 }
 
@@ -209,6 +243,19 @@ impl Sink for Worker {
     fn other_end(&mut self, record: Record) {
         self.counts.traffic.add(&record.usage);
         self.delta.add(record);
+    }
+
+    fn reading(&mut self, reading: record::Reading) {
+        self.marker_time(reading.record.time);
+        self.unsettled.readings.push(reading);
+    }
+
+    fn marker_time(&mut self, time: Millis) {
+        self.unsettled.first.get_or_insert(time);
+    }
+
+    fn default_sampling(&mut self) {
+        self.counts.default_sampled += 1;
     }
 
     fn skip(&mut self, why: Skip) {

@@ -67,6 +67,12 @@ impl Mapping {
         Self::with_format(spec, format, false)
     }
 
+    /// The same settings and subscriber table under another layout.
+    pub fn with_layout(&self, layout: Layout) -> Result<Self, MappingError> {
+        let mapping = Self::new(&InputSpec { layout: Some(layout), columns: None, ..self.spec.clone() })?;
+        Ok(Self { table: self.table.clone(), ..mapping })
+    }
+
     /// The same mapping for text whose columns are known to be separated in this way.
     #[must_use]
     pub fn with_separator(&self, separator: Separator) -> Self {

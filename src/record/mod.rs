@@ -32,8 +32,8 @@ pub use parser::Parser;
 pub use reading::{Id, Reading, Report, Retention, Status};
 pub use spec::{DedupSpec, Filter, FlowsSpec, InputSpec, MappingError, RadiusSpec};
 pub use subscriber::Subscriber;
-pub use text::{HeaderError, Separator, guess_roles};
 pub use table::{SubscriberTable, TableError};
+pub use text::{HeaderError, Separator, guess_roles};
 pub use time::{parse_duration, parse_time};
 pub use usage::{Measure, Usage};
 

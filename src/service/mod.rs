@@ -11,6 +11,7 @@ mod restore;
 mod session;
 mod status;
 mod stop;
+mod table;
 mod topics;
 
 use std::collections::BTreeMap;
@@ -28,11 +29,12 @@ use self::session::{Outcome, Session};
 pub use self::status::{Board, Lookup, Phase, Status};
 pub use self::stop::Stop;
 use self::stop::Stopped;
+use self::table::TableWatch;
 pub use self::topics::{Need, Topics};
 use crate::config::Config;
 use crate::engine::{Offsets, Rules};
 use crate::kafka::{self, Admin, Cluster, Membership};
-use crate::record::Millis;
+use crate::record::{Mapping, Millis};
 
 /// How long a run that is meant to end waits for a broker or for its shares.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -56,7 +58,9 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
     board.update(|status| (status.shares, status.time) = (config.shares, now()));
     let admin = Admin::new(Cluster::new(config))?;
     let rules = Arc::new(config.rules.clone());
-    let mut service = Service { config, rules, options, board, stop, admin, membership: None, last_offsets: None };
+    let (mapping, table) = (config.input.mapping.clone(), TableWatch::start(config));
+    let mut service =
+        Service { config, mapping, table, rules, options, board, stop, admin, membership: None, last_offsets: None };
     let mut trouble: Option<Trouble> = None;
     loop {
         let before = board.status();
@@ -103,6 +107,9 @@ impl Trouble {
 /// What outlives a recovery.
 struct Service<'a> {
     config: &'a Config,
+    /// The config's, with the newest good subscriber table.
+    mapping: Mapping,
+    table: TableWatch,
     rules: Arc<Rules>,
     options: Options,
     board: &'a Board,

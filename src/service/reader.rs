@@ -100,7 +100,7 @@ impl Reader {
             }));
         }
         let fetcher = Fetcher::new(&service.admin.cluster, starts.iter().cloned())?;
-        Ok(Self { fetcher, parser: Parser::new(&service.config.input.mapping), collectors, slots })
+        Ok(Self { fetcher, parser: Parser::new(&service.mapping), collectors, slots })
     }
 
     fn run(mut self, requests: &Receiver<Request>, handovers: &Sender<Result<Handover, Error>>) -> Result<(), Error> {

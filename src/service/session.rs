@@ -27,7 +27,7 @@ const VIEW_EVERY: Duration = Duration::from_millis(400);
 #[derive(Debug, PartialEq, Eq)]
 pub enum Outcome {
     Finished,
-    /// The shares or the partitions have changed. All that was read for the shares still held is committed.
+    /// The shares, the partitions or the subscriber table have changed. All that was read for the shares still held is committed.
     Changed,
 }
 
@@ -48,16 +48,23 @@ impl<'a> Session<'a> {
         topics: &'a Topics,
         held: &'a mut BTreeMap<u16, Holding>,
     ) -> anyhow::Result<Self> {
+        if let Ok(mapping) = service.table.changes.try_recv() {
+            service.mapping = mapping;
+        }
         let Service { config, admin, .. } = &*service;
         let inputs = admin.require(&config.input.topics)?;
         let sources =
             inputs.iter().map(|input| source(admin, input, config.input.start)).collect::<Result<Vec<_>, _>>()?;
-        let (start, mapping) = (config.input.start, config.input.mapping.fingerprint());
+        let (start, mapping) = (config.input.start, service.mapping.fingerprint());
         let request =
             Request { sources: &sources, start, mapping, accept_gaps: &service.options.accept_gaps, now: now() };
         let mut starts = Offsets::new();
         for holding in held.values_mut() {
             starts.extend(holding.share.open(&request)?);
+            holding.share.retention = service.mapping.retention();
+            if let Some(table) = service.mapping.table() {
+                holding.share.ledger.set_quotas(Some(table.clone()));
+            }
         }
         // The first commit fixes where counting begins, and proves that this instance may write.
         for holding in held.values_mut() {
@@ -107,6 +114,8 @@ impl<'a> Session<'a> {
             if is_stopping {
                 return Ok(Outcome::Finished);
             } else if self.held.len() != before || assigned.len() != before || inputs != self.inputs {
+                return Ok(Outcome::Changed);
+            } else if !self.service.table.changes.is_empty() {
                 return Ok(Outcome::Changed);
             } else if is_settled && self.ending == Ending::AllRead && self.service.options.close_windows {
                 self.ending = Ending::CloseWindows;

@@ -11,7 +11,7 @@ use dashmap::mapref::one::{Ref, RefMut};
 use serde::{Deserialize, Serialize};
 
 use super::slider::{Slices, Slider, within};
-use crate::engine::{Span, Sums, Table};
+use crate::engine::{Memory, Recall, Settled, Span, Sums, Table};
 use crate::record::{Millis, Subscriber, Usage};
 
 pub const BUCKETS: usize = 256;
@@ -56,6 +56,7 @@ impl Buckets {
             windowed: size.windowed
                 + bucket.slices.values().map(Table::len).chain(bucket.marks.values().map(BTreeMap::len)).sum::<usize>()
                     as u64,
+            remembered: size.remembered + bucket.memory.entries(),
         })
     }
 }
@@ -65,11 +66,13 @@ pub struct Size {
     pub subscribers: u64,
     /// Sums and alerts' marks in open windows.
     pub windowed: u64,
+    /// Records' ids and RADIUS sessions.
+    pub remembered: u64,
 }
 
 impl Size {
     pub fn entries(&self) -> u64 {
-        self.subscribers + self.windowed
+        self.subscribers + self.windowed + self.remembered
     }
 }
 
@@ -79,6 +82,7 @@ pub struct Bucket {
     slices: Slices,
     /// For a lane, a window's start and an alert: who has set it off, and at which threshold.
     marks: BTreeMap<(LaneId, Millis, String), BTreeMap<Subscriber, u64>>,
+    pub(super) memory: Memory,
     #[serde(skip)]
     sliders: BTreeMap<(LaneId, Track), Slider>,
 }
@@ -110,6 +114,8 @@ pub enum Change {
         subscriber: Subscriber,
         threshold: u64,
     },
+    /// Changes only the memory. The sums that it gave follow as an `Add`.
+    Recall(Recall),
 }
 
 /// A table that an addition went into.
@@ -150,6 +156,7 @@ impl Bucket {
                 }
             }
             Change::Free { lane, slices, window } => self.free(*lane, *slices, *window),
+            Change::Recall(recall) => self.memory.apply(recall, &mut Settled::default()),
             Change::Mark { lane, start, alert, subscriber, threshold } => {
                 self.marks.entry((*lane, *start, alert.clone())).or_default().insert(subscriber.clone(), *threshold);
             }

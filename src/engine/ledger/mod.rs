@@ -7,6 +7,7 @@ mod closed;
 mod lane;
 mod live;
 mod publish;
+mod recall;
 mod slider;
 mod trail;
 mod work;

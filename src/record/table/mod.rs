@@ -24,6 +24,8 @@ pub struct SubscriberTable {
     has_dates: bool,
     rows: usize,
     fingerprint: u64,
+    /// Of the file's bytes.
+    checksum: u64,
 }
 
 /// Who has held one id or network, and from when.
@@ -85,6 +87,11 @@ impl SubscriberTable {
     /// Every plan that a row names.
     pub fn plans(&self) -> &[String] {
         &self.plans
+    }
+
+    /// Whether it was read from exactly these bytes.
+    pub fn is_from(&self, file: &[u8]) -> bool {
+        self.checksum == xxhash_rust::xxh3::xxh3_64(file)
     }
 
     pub fn rows(&self) -> usize {

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use csv::ByteRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Owners, SubscriberTable, Terms};
 use crate::record::text::simplify;
@@ -90,7 +90,7 @@ impl SubscriberTable {
             builder.add(&row, separator).map_err(|message| error(at, message))?;
         }
         builder.table.lengths.iter_mut().for_each(|lengths| lengths.sort_by(|a, b| b.cmp(a)));
-        Ok(builder.table)
+        Ok(Self { checksum: xxh3_64(file), ..builder.table })
     }
 }
 

@@ -1,0 +1,97 @@
+//! One session's cumulative counters, turned into increments.
+//!
+//! What a session has used is its highest reading less its lowest (or zero), once 32-bit wraps are undone. One more
+//! reading can only raise that, wherever it falls among the others, so resends add nothing and order does not matter.
+
+use serde::{Deserialize, Serialize};
+
+use crate::record::{Millis, Report, Status, Usage};
+
+const WRAP: u64 = 1 << 32;
+
+/// A counter that falls by less has slipped, or its readings were taken in the same second. Were it a wrap, the
+/// subscriber would have used within 0.4% of exactly 4 GiB.
+const SLIP: u64 = 1 << 24;
+
+/// A late reading shows a wrap only if its neighbours are known, so sessions that can wrap keep this many.
+const HISTORY: usize = 16;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Counters {
+    /// By age.
+    points: Vec<Point>,
+    /// In the order of a report's counters.
+    counted: [u64; 4],
+    from_zero: [bool; 4],
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Point {
+    age: Millis,
+    /// With wraps undone. 0 if there was none: some NASes send 0 for "unknown", and that must not pass for a wrap.
+    values: [u64; 4],
+    wide: [bool; 4],
+}
+
+impl Counters {
+    pub fn new(from_zero: bool) -> Self {
+        Self { points: Vec::new(), counted: [0; 4], from_zero: [from_zero; 4] }
+    }
+
+    /// Returns what the report adds.
+    pub fn add(&mut self, age: Millis, report: &Report) -> Usage {
+        let place = self.points.partition_point(|point| point.age <= age);
+        for (counter, from_zero) in self.from_zero.iter_mut().enumerate() {
+            let is_first = || self.points[..place].iter().all(|point| point.values[counter] == 0);
+            *from_zero |= report.counters[counter] == Some(0) && report.status != Status::Stop && is_first();
+        }
+        let values = report.counters.map(|count| count.unwrap_or(0));
+        if values != [0; 4] {
+            self.points.reserve_exact(1);
+            self.points.insert(place, Point { age, values, wide: report.wide });
+        }
+        let usage = self.count();
+        self.thin(report.wide[0] && report.wide[1]);
+        usage
+    }
+
+    pub fn count_from_zero(&mut self) -> Usage {
+        self.from_zero = [true; 4];
+        self.count()
+    }
+
+    fn count(&mut self) -> Usage {
+        let [up_bytes, down_bytes, up_packets, down_packets] = std::array::from_fn(|counter| {
+            let (mut first, mut highest) = (None, 0u64);
+            for point in self.points.iter_mut().filter(|point| point.values[counter] > 0) {
+                let value = &mut point.values[counter];
+                if !point.wide[counter] {
+                    *value += highest.saturating_sub(*value + SLIP).div_ceil(WRAP) * WRAP;
+                }
+                highest = highest.max(*value);
+                first.get_or_insert(*value);
+            }
+            let used = highest - first.filter(|_| !self.from_zero[counter]).unwrap_or(0);
+            let more = used.saturating_sub(self.counted[counter]);
+            self.counted[counter] += more;
+            more
+        });
+        Usage { up_bytes, down_bytes, up_packets, down_packets, records: 0 }
+    }
+
+    /// Drops the point whose neighbours are closest, unless it is the first or the last for some counter.
+    fn thin(&mut self, is_wide: bool) {
+        while self.points.len() > if is_wide { 2 } else { HISTORY } {
+            let gap = |at: usize| {
+                let gaps = (0..4).filter(|&counter| self.points[at].values[counter] > 0).map(|counter| {
+                    let value = |point: &Point| Some(point.values[counter]).filter(|&value| value > 0);
+                    let before = self.points[..at].iter().rev().find_map(value)?;
+                    Some(self.points[at + 1..].iter().find_map(value)?.abs_diff(before))
+                });
+                gaps.map(|gap| gap.unwrap_or(u64::MAX)).max().filter(|&gap| gap < u64::MAX)
+            };
+            let Some((_, at)) = (1..self.points.len() - 1).filter_map(|at| Some((gap(at)?, at))).min() else { return };
+            self.points.remove(at);
+        }
+    }
+}
