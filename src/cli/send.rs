@@ -30,7 +30,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let config = args.cluster.load()?;
     let inputs = Input::list(&args.files).map_err(|error| WrongCall(error.to_string()))?;
-    let sniffer = Sniffer::for_headers(&config.input.mapping);
+    // Without the subscriber table, which the reader of the topic applies.
+    let sniffer = Sniffer::for_headers(&crate::record::Mapping::new(&config.input.spec)?);
     // What is sent cannot be taken back, and a second try would send it twice: find faults in the files first.
     files::verify(&inputs, &sniffer).map_err(ask_again)?;
 

@@ -105,6 +105,9 @@ pub fn tally(inputs: &[Input], mapping: &Mapping, window: Option<Shape>, keeps_r
 /// A source, with its input's position.
 type Open<'a> = (usize, Arc<Source<'a>>);
 
+/// A block, with its number in its input.
+type Numbered<'a> = (u64, &'a [u8]);
+
 struct Job<'a> {
     inputs: &'a [Input],
     sniffer: Sniffer,
@@ -182,7 +185,7 @@ impl<'a> Job<'a> {
         Ok(worker)
     }
 
-    fn next_block<'b>(&self, source: &Source, buffer: &'b mut Buffer) -> Result<Option<(u64, (u64, &'b [u8]))>> {
+    fn next_block<'b>(&self, source: &Source, buffer: &'b mut Buffer) -> Result<Option<(u64, Numbered<'b>)>> {
         match &self.turns {
             Some(turns) => turns.take(|| source.next(buffer)),
             None => Ok(source.next(buffer)?.map(|block| (0, block))),

@@ -55,6 +55,7 @@ impl<'a> Line<'a> {
         if let [first, second, .., last] = text
             && first.is_ascii_graphic() & last.is_ascii_graphic() & second.is_ascii_alphanumeric()
             && text.len() <= Subscriber::MAX_LEN
+            && !text.ends_with(b".0")
             && (matches!(value.kind, Kind::Cell | Kind::String) || number::digits(self.fields, value).is_some())
             && let Some(subscriber) = Subscriber::from_utf8(text)
         {
@@ -79,6 +80,10 @@ impl<'a> Line<'a> {
                 }
             }
             _ if number::is_rounded(text.as_bytes()) => fault(number::ROUNDED),
+            // Data frames write a column of phone numbers as floats once it has a gap.
+            Kind::Cell if let Some(phone) = text.strip_suffix(".0").filter(|phone| is_phone(phone)) => {
+                Ok(Subscriber::new(phone))
+            }
             _ => Ok(Subscriber::new(text)),
         }
     }
@@ -148,6 +153,11 @@ impl<'a> Line<'a> {
         if let Some(time) = last.time.filter(|_| last.text == text) {
             return Ok(time);
         }
+        if self.value(Role::Time).kind == Kind::Cell && self.mapping.times.is_day_number(text) {
+            let problem =
+                "seems to be a spreadsheet's count of days: format the column as a date, or set `time_format`";
+            return Err(self.fault(Reason::Time, Role::Time, problem));
+        }
         let time = self.mapping.times.parse(text).map_err(|problem| self.fault(Reason::Time, Role::Time, &problem))?;
         text.clone_into(&mut last.text);
         last.time = Some(time);
@@ -172,4 +182,8 @@ impl<'a> Line<'a> {
         };
         Fault::new(Reason::MissingField, message)
     }
+}
+
+fn is_phone(text: &str) -> bool {
+    (7..=15).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -79,8 +79,10 @@ impl<'a> Decimal<'a> {
 
 /// Whether this is how a spreadsheet shows a long number, having dropped its last digits: `1.37E+10`.
 pub(super) fn is_rounded(text: &[u8]) -> bool {
-    matches!(text, [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'0'..=b'9', b'0'..=b'9']
-        if digits.iter().all(u8::is_ascii_digit))
+    let [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', tens @ b'0'..=b'9', ones @ b'0'..=b'9'] = text else {
+        return false;
+    };
+    digits.iter().all(u8::is_ascii_digit) && digits.len() < usize::from((tens - b'0') * 10 + (ones - b'0'))
 }
 
 pub(super) const ROUNDED: &str = "was rounded by a spreadsheet: format the column as text and export it again";
@@ -100,7 +102,12 @@ pub(super) fn counter(text: &[u8], kind: Kind) -> Result<u64, &'static str> {
         return Err(if grouped { GROUPED } else { "is not a number: check the layout or the field's name" });
     };
     // In much of the world, a spreadsheet's 1.000 is a thousand.
-    if kind == Kind::Cell && number.fraction.len() == 3 && number.whole.len() <= 3 && number.whole != b"0" {
+    if kind == Kind::Cell
+        && number.exponent == 0
+        && number.fraction.len() == 3
+        && number.whole.len() <= 3
+        && number.whole != b"0"
+    {
         return Err(GROUPED);
     }
     match number.scaled(0) {

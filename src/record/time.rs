@@ -13,7 +13,7 @@ use super::number::{self, Decimal};
 const END_OF_TIME: u64 = 253_370_764_800_000;
 
 /// Spellings that cannot be misread, beyond ISO 8601. What follows a match is the zone.
-const PATTERNS: [&str; 8] = [
+const PATTERNS: [&str; 12] = [
     "%b %d %Y %H:%M:%S",
     "%Y/%m/%d %H:%M:%S%.f",
     "%Y-%m-%d %H:%M:%S%.f",
@@ -22,7 +22,13 @@ const PATTERNS: [&str; 8] = [
     "%a, %d %b %Y %H:%M:%S",
     "%Y/%m/%d %H:%M",
     "%Y-%m-%d %H:%M",
+    "%d %b %Y %H:%M:%S",
+    "%d-%b-%Y %H:%M:%S",
+    "%d.%m.%Y %H:%M:%S",
+    "%d.%m.%Y %H:%M",
 ];
+
+const DATES: [&str; 5] = ["%Y/%m/%d", "%Y-%m-%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y"];
 
 const UNKNOWN: &str =
     "is not a time in a known spelling: set `time_format` to its pattern, such as \"%d/%m/%Y %H:%M:%S\"";
@@ -68,6 +74,12 @@ impl TimeFormat {
 
     pub fn in_any_spelling(&self) -> Self {
         Self { spelling: Spelling::Auto, zone: self.zone.clone() }
+    }
+
+    /// Whether this may be a spreadsheet's count of days, from 1954 to 2119. It would pass for a second in 1970.
+    pub fn is_day_number(&self, cell: &[u8]) -> bool {
+        let is_in_range = |count: Decimal<'_>| (20_000..80_000).contains(&count.scaled(0).0);
+        self.spelling == Spelling::Auto && Decimal::parse(cell).is_some_and(is_in_range)
     }
 
     /// The usual case, a count of seconds or milliseconds in this era. `None` leaves it to [`Self::parse`].
@@ -139,12 +151,14 @@ fn written(text: &[u8], zone: &TimeZone) -> Result<Timestamp, String> {
             None => in_zone(civil, b"", zone),
         };
     }
+    let date = |pattern| DateTime::strptime(pattern, text).ok().filter(|civil| civil.year() >= 1000);
     let (civil, length) = PATTERNS
         .iter()
         .find_map(|pattern| {
             let (parsed, length) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
             Some((parsed.to_datetime().ok().filter(|civil| civil.year() >= 1000)?, length))
         })
+        .or_else(|| Some((DATES.iter().find_map(date)?, text.len())))
         .ok_or(UNKNOWN)?;
     in_zone(civil, text[length..].trim_ascii(), zone)
 }

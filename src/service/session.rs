@@ -111,11 +111,10 @@ impl<'a> Session<'a> {
             let is_settled = has_all_mail && !has_committed;
             self.show(&ends, is_settled || is_stopping);
 
+            let has_new_table = !self.service.table.changes.is_empty();
             if is_stopping {
                 return Ok(Outcome::Finished);
-            } else if self.held.len() != before || assigned.len() != before || inputs != self.inputs {
-                return Ok(Outcome::Changed);
-            } else if !self.service.table.changes.is_empty() {
+            } else if self.held.len() != before || assigned.len() != before || inputs != self.inputs || has_new_table {
                 return Ok(Outcome::Changed);
             } else if is_settled && self.ending == Ending::AllRead && self.service.options.close_windows {
                 self.ending = Ending::CloseWindows;

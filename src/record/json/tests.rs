@@ -32,7 +32,7 @@ fn lines() -> impl Strategy<Value = Vec<Vec<u8>>> {
     let damage = (any::<Index>(), 0..2usize, prop::option::of(select(&b"\"\\{}[],:0-.eEu \n\0\x1f\xff"[..])));
     let line = (prop::collection::vec(select(SCALARS), 8), prop::collection::vec(damage, 0..3));
     (skeleton(), prop::collection::vec(line, 12)).prop_map(|(skeleton, lines)| {
-        let build = |(scalars, damages): (Vec<&str>, Vec<(Index, usize, Option<u8>)>)| {
+        let build = |(scalars, damages): (Vec<&str>, Vec<(Index, usize, _)>)| {
             let fill = |text: String, scalar: &&str| text.replacen('$', scalar, 1);
             let mut line = scalars.iter().cycle().take(skeleton.len()).fold(skeleton.clone(), fill).into_bytes();
             for (place, removed, added) in damages {

@@ -131,9 +131,11 @@ impl Builder<'_> {
         let subscriber = Subscriber::new(subscriber);
         let from = match cell(header.from)? {
             "" => ALWAYS,
-            from => self.times.parse(from.as_bytes()).ok().filter(|_| !is_day_number(from)).ok_or(
-                "`from` is not a time that can only be read one way: write it like 2026-03-01 or 2026-03-01 12:00",
-            )?,
+            from => {
+                self.times.parse(from.as_bytes()).ok().filter(|_| !self.times.is_day_number(from.as_bytes())).ok_or(
+                    "`from` is not a time that can only be read one way: write it like 2026-03-01 or 2026-03-01 12:00",
+                )?
+            }
         };
         let quota = match &header.quota {
             Some((at, unit)) => quota(cell(Some(*at))?, unit)?,
@@ -234,11 +236,6 @@ fn text<'a>(row: &'a ByteRecord, at: usize, name: &str) -> Result<&'a str, Strin
         ));
     }
     Ok(cell)
-}
-
-/// A spreadsheet's count of days would pass for a second in 1970.
-fn is_day_number(from: &str) -> bool {
-    from.parse::<f64>().is_ok_and(|number| number > 0.0 && number < 1e6)
 }
 
 /// A mistyped address would otherwise be an id that never matches. A MAC address is an id.
