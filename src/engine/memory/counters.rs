@@ -13,8 +13,11 @@ const WRAP: u64 = 1 << 32;
 /// subscriber would have used within 0.4% of exactly 4 GiB.
 const SLIP: u64 = 1 << 24;
 
-/// A late reading shows a wrap only if its neighbours are known, so sessions that can wrap keep this many.
-const HISTORY: usize = 16;
+/// A late reading shows a wrap only if its neighbours are known, so sessions that can wrap keep up to this many.
+const HISTORY: usize = 32;
+
+/// A reading between two that are this close adds next to nothing to what they tell.
+const CLOSE: u64 = WRAP / 8;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Counters {
@@ -79,19 +82,22 @@ impl Counters {
         Usage { up_bytes, down_bytes, up_packets, down_packets, records: 0 }
     }
 
-    /// Drops the point whose neighbours are closest, unless it is the first or the last for some counter.
+    /// Drops points that say little, and then the oldest, but never the first or the last for some counter.
     fn thin(&mut self, is_wide: bool) {
-        while self.points.len() > if is_wide { 2 } else { HISTORY } {
-            let gap = |at: usize| {
-                let gaps = (0..4).filter(|&counter| self.points[at].values[counter] > 0).map(|counter| {
-                    let value = |point: &Point| Some(point.values[counter]).filter(|&value| value > 0);
-                    let before = self.points[..at].iter().rev().find_map(value)?;
-                    Some(self.points[at + 1..].iter().find_map(value)?.abs_diff(before))
-                });
-                gaps.map(|gap| gap.unwrap_or(u64::MAX)).max().filter(|&gap| gap < u64::MAX)
-            };
-            let Some((_, at)) = (1..self.points.len() - 1).filter_map(|at| Some((gap(at)?, at))).min() else { return };
+        while self.points.len() > 2 {
+            let mut spare = (1..self.points.len() - 1).filter_map(|at| Some((at, self.gap_without(at)?)));
+            let must = is_wide || self.points.len() > HISTORY;
+            let Some((at, _)) = spare.find(|&(_, gap)| must || gap < CLOSE) else { return };
             self.points.remove(at);
         }
+    }
+
+    /// The largest step between this point's neighbours. `None` if it lacks one for some counter.
+    fn gap_without(&self, at: usize) -> Option<u64> {
+        (0..4).filter(|&counter| self.points[at].values[counter] > 0).try_fold(0, |largest: u64, counter| {
+            let value = |point: &Point| Some(point.values[counter]).filter(|&value| value > 0);
+            let before = self.points[..at].iter().rev().find_map(value)?;
+            Some(largest.max(self.points[at + 1..].iter().find_map(value)?.abs_diff(before)))
+        })
     }
 }

@@ -132,9 +132,11 @@ fn find(sessions: &[Session], time: Millis, age: Option<Millis>, is_start: bool)
     let (began, slack) = (time - age, if is_start { 0 } else { JITTER });
     let candidates = all.filter_map(|(position, session)| {
         let overlaps = began < session.last - slack && time > session.began + slack;
+        // A Start that was sent again with a new time leaves a session that nothing else should join.
+        let is_bare = overlaps && session.last == session.began;
         let distance = (session.began - began).abs();
         let is_near = distance <= if is_start && session.has_start { 0 } else { JITTER };
-        (overlaps || is_near).then_some((!overlaps, distance, position))
+        (overlaps || is_near).then_some((!overlaps, is_bare, distance, position))
     });
-    candidates.min().map(|(_, _, position)| position)
+    candidates.min().map(|(.., position)| position)
 }

@@ -135,7 +135,7 @@ fn a_long_session_keeps_its_wraps_and_little_else() {
     lines.chunks_mut(10).for_each(|near| fastrand::Rng::with_seed(2).shuffle(near));
     let mut feed = Feed::radius();
     assert_eq!(feed.read(&lines).read(&lines).sum().up_bytes, 500 * 700_000_001);
-    assert!(postcard::to_stdvec(&feed.memory).unwrap().len() < 500);
+    assert!(postcard::to_stdvec(&feed.memory).unwrap().len() < 1000);
 }
 
 #[test]
