@@ -88,7 +88,7 @@ impl Coordinator {
             }
             decision.close.extend((!due.is_empty()).then_some((id, due)));
         }
-        let paused = if self.full.is_empty() { BTreeSet::new() } else { time.ahead() };
+        let paused = if self.full.is_empty() { BTreeSet::new() } else { self.time.ahead(&time, survey) };
         if paused != self.paused {
             self.paused.clone_from(&paused);
             decision.pause = Some(paused);

@@ -180,7 +180,8 @@ impl<'a> Session<'a> {
     fn commit(&mut self, ends: Option<&Offsets>) -> anyhow::Result<bool> {
         // Another share's reader takes up to two commits to be heard of.
         let lookback = 1000 + 3 * self.service.config.checkpoint_every.as_millis() as i64;
-        let survey = ends.map(|ends| Survey { ends, lookback, ending: self.ending });
+        let survey =
+            ends.map(|ends| Survey { ends, stops: self.service.last_offsets.as_ref(), lookback, ending: self.ending });
         let mut has_committed = false;
         for holding in self.held.values_mut() {
             has_committed |= commit(self.service, self.topics, holding, survey.as_ref())?;

@@ -14,8 +14,8 @@ pub const WINDOW_OF_TIMES: usize = 31;
 pub struct Clock {
     /// `None` until the share that reads the partition has reported.
     next: Option<Offset>,
-    /// Each time, and whether the partition has been seen at its end since. From then on the time runs.
-    times: VecDeque<(Millis, bool)>,
+    /// Each time, and how far it has run on. It starts to run when the partition is next seen at its end.
+    times: VecDeque<(Millis, Option<Millis>)>,
     /// The wall time up to which they have run.
     run_to: Millis,
     /// The wall time at which a record was last counted.
@@ -23,13 +23,19 @@ pub struct Clock {
     /// The time of the last counted record, and whether a gap follows it that is still to be measured.
     last: Option<Millis>,
     in_gap: bool,
+    /// The wall times at which reading last moved on, and since which it has done so without a pause.
     #[serde(skip)]
     moved: Option<Millis>,
+    #[serde(skip)]
+    moving_since: Option<Millis>,
     /// Recent end offsets, each with the wall time at which it was seen.
     #[serde(skip)]
     ends: VecDeque<(Millis, Offset)>,
     #[serde(skip)]
     pub at_end: bool,
+    /// Enough records are unread to make a new median.
+    #[serde(skip)]
+    has_backlog: bool,
 }
 
 impl Clock {
@@ -50,30 +56,35 @@ impl Clock {
         let gap = self.end_gap(read.first?);
         self.heard = now;
         self.last = read.last.last().copied();
-        self.times.extend(read.last.iter().map(|&time| (time, false)));
+        self.times.extend(read.last.iter().map(|&time| (time, None)));
         self.times.drain(..self.times.len().saturating_sub(WINDOW_OF_TIMES));
         gap
     }
 
     /// Takes the partition's end offset, and returns a gap as [`Clock::note`] does.
     ///
-    /// A busy partition always has a few records on their way. It is at its end all the same if it is moving, and
-    /// has got as far as the end of `lookback` ago.
+    /// A busy partition always has a few records on their way. It is at its end all the same if it has been
+    /// moving for `lookback`, and has got as far as the end of that long ago. A burst after silence is not.
     pub fn survey(&mut self, end: Offset, now: Millis, lookback: Millis) -> Option<Span> {
         self.ends.push_back((now, end));
         while self.ends.get(1).is_some_and(|(seen, _)| now - seen >= lookback) {
             self.ends.pop_front();
         }
         let is_moving = self.moved.is_some_and(|moved| now - moved < lookback);
-        self.at_end = self.next >= Some(end) || (is_moving && self.next >= Some(self.ends[0].1));
+        self.moving_since = self.moving_since.or(self.moved).filter(|_| is_moving);
+        let is_busy = self.moving_since.is_some_and(|since| now - since >= lookback);
+        self.at_end = self.has_reached(end) || (is_busy && self.has_reached(self.ends[0].1));
+        self.has_backlog = !self.at_end && !self.has_reached(end - WINDOW_OF_TIMES as Offset / 2);
         if !self.at_end {
             return None;
         }
         let elapsed = (now - std::mem::replace(&mut self.run_to, now)).max(0);
-        for (time, is_running) in &mut self.times {
-            *time += if std::mem::replace(is_running, true) { elapsed } else { 0 };
-        }
+        self.times.iter_mut().for_each(|(_, run)| *run = Some(run.map_or(0, |run| run + elapsed)));
         self.end_gap(now)
+    }
+
+    pub fn has_reached(&self, offset: Offset) -> bool {
+        self.next >= Some(offset)
     }
 
     fn end_gap(&mut self, time: Millis) -> Option<Span> {
@@ -81,8 +92,10 @@ impl Clock {
         std::mem::take(&mut self.in_gap).then(|| Span { start: start.min(time), end: start.max(time) + 1 })
     }
 
+    /// A backlog shows that a silence was an outage, so the time that ran on through it does not count.
     pub fn time(&self, now: Millis) -> Option<Millis> {
-        let mut times: Vec<_> = self.times.iter().map(|(time, _)| *time).collect();
+        let run_on = |(time, run): &(Millis, Option<Millis>)| time + run.filter(|_| !self.has_backlog).unwrap_or(0);
+        let mut times: Vec<_> = self.times.iter().map(run_on).collect();
         times.sort_unstable();
         times.get(times.len() / 2).map(|&median| median.min(now))
     }

@@ -86,7 +86,12 @@ impl Grace {
             left = left.saturating_sub(records);
             (left == 0).then_some(late)
         });
-        self.notes.extend(percentile.map(|late| if late <= timing.grace { 0 } else { late }));
+        let note = percentile.map(|late| if late <= timing.grace { 0 } else { late });
+        if note > Some(0) {
+            // An outage's backlog may take minutes to read, and must not be noted again in each.
+            self.peaks = VecDeque::from([(now, watermark)]);
+        }
+        self.notes.extend(note);
         self.notes.drain(..self.notes.len().saturating_sub(Self::NOTES));
     }
 

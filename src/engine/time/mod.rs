@@ -22,6 +22,8 @@ use crate::record::Millis;
 pub struct Survey<'a> {
     /// The end of every input partition, looked up after the readers handed over.
     pub ends: &'a Offsets,
+    /// Where the readers stop, if this run is to end.
+    pub stops: Option<&'a Offsets>,
     /// How long a record may take to be reported as read, when its reader keeps up.
     pub lookback: Millis,
     pub ending: Ending,
@@ -89,6 +91,16 @@ impl Timekeeper {
         }
         TimeView { watermark, held_by, grace: self.grace.wait(timing), partitions }
     }
+
+    /// Of the partitions with records that this run will still read, those that are ahead of the slowest.
+    pub fn ahead(&self, time: &TimeView, survey: &Survey) -> BTreeSet<Partition> {
+        let has_stopped = |partition| {
+            survey.stops.is_some_and(|stops| self.clocks[partition].has_reached(*stops.get(partition).unwrap_or(&0)))
+        };
+        let unread = time.partitions.iter().filter(|view| !view.at_end && !has_stopped(&view.partition));
+        let limit = unread.clone().map(|view| view.clock).min().flatten().map(|slowest| slowest + time.grace);
+        unread.filter(|view| view.clock > limit).map(|view| view.partition.clone()).collect()
+    }
 }
 
 fn highest(partitions: &[ClockView]) -> Option<Millis> {
@@ -98,12 +110,5 @@ fn highest(partitions: &[ClockView]) -> Option<Millis> {
 impl TimeView {
     pub(super) fn highest_clock(&self) -> Option<Millis> {
         highest(&self.partitions)
-    }
-
-    /// The partitions with unread records that are ahead of the slowest such partition.
-    pub(super) fn ahead(&self) -> BTreeSet<Partition> {
-        let unread = self.partitions.iter().filter(|view| !view.at_end);
-        let limit = unread.clone().map(|view| view.clock).min().flatten().map(|slowest| slowest + self.grace);
-        unread.filter(|view| view.clock > limit).map(|view| view.partition.clone()).collect()
     }
 }
