@@ -1,6 +1,11 @@
 //! The real parser, engine and checkpoint against a model of Kafka, in virtual time. See `docs/testing.md`.
 
+mod checkpoint;
 mod judge;
 mod model;
 mod plan;
+mod script;
 mod seeds;
+mod stops;
+mod time_rules;
+mod time_scenarios;

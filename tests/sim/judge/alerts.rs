@@ -47,6 +47,10 @@ impl<'a> Judge<'a> {
         let Some(cell) = next.and_then(|book| book.cells.get_mut(row.subscriber())) else { return };
         for alert in commit.rules.alerts.iter().filter(|alert| alert.window == row.window) {
             let threshold = threshold(alert, row.subscriber(), commit).filter(|&t| t <= alert.of.of(&row.usage()));
+            // A stray window may be published after its successor has fired by itself, earlier in this commit.
+            let (before, now) = (alert.of.of(&cell.held_before), alert.of.of(&cell.most.usage()));
+            let is_own = |other: &Row| other.alert == alert.name && other.span() == shift(row.span(), step);
+            let threshold = threshold.filter(|&t| !(before < t && t <= now && commit.rows.iter().any(is_own)));
             cell.carried.extend(threshold.filter(|_| cell.held_before.records > 0).map(|t| (alert.name.clone(), t)));
         }
     }

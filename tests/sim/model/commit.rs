@@ -32,10 +32,12 @@ impl Cluster {
             self.hand_over(share);
         }
         let (ends, now, size) = (self.ends(), self.now, self.knobs.record_bytes);
+        let stops = self.stops.clone().map(|stops| self.partitions.iter().cloned().zip(stops).collect());
         let Some(node) = self.seats[share].node.as_mut().filter(|node| node.transaction.is_none()) else {
             return false;
         };
-        let survey = ending.map(|ending| Survey { ends: &ends, lookback: self.knobs.lookback, ending });
+        let survey =
+            ending.map(|ending| Survey { ends: &ends, stops: stops.as_ref(), lookback: self.knobs.lookback, ending });
         let Some(commit) = node.share.commit(survey.as_ref(), now).unwrap() else { return false };
         let (state, ledger) = (&node.share.state, &node.share.ledger);
         let records = node.writer.records(&commit.outputs, (state, &ledger.index, &ledger.buckets), size, now);

@@ -45,6 +45,8 @@ pub struct Cluster {
     pub quotas: Option<Arc<dyn Quotas>>,
     pub start: Start,
     pub accepts_gaps: bool,
+    /// Where the readers stop, as with `--until-end`.
+    pub stops: Option<Vec<Offset>>,
     /// Whether commits keep the share's live figures.
     pub is_watched: bool,
     pub inputs: Vec<Log<Message>>,
@@ -92,6 +94,7 @@ impl Cluster {
             quotas: None,
             start: Start::Earliest,
             accepts_gaps: false,
+            stops: None,
             is_watched: false,
             inputs: Vec::new(),
             committed: Vec::new(),
@@ -120,6 +123,10 @@ impl Cluster {
 
     pub fn owner_of(&self, fact: &Fact) -> usize {
         ShareId::of_bucket(bucket_of(&fact.subscriber), self.seats.len() as u16).into()
+    }
+
+    pub fn share(&self, share: usize) -> &Share {
+        &self.seats[share].node.as_ref().expect("the share is running").share
     }
 
     /// A process takes the share over, which aborts the last one's open transaction.
@@ -178,7 +185,8 @@ impl Cluster {
         if share.state.paused.contains(&self.partitions[partition]) {
             return;
         }
-        let (from, to) = (cursors[at].fetched, cursors[at].fetched.saturating_add(most).min(log.end()));
+        let end = self.stops.as_ref().map_or(log.end(), |stops| stops[partition]);
+        let (from, to) = (cursors[at].fetched, cursors[at].fetched.saturating_add(most).min(end));
         for (offset, message) in log.read((from - again).max(log.oldest), to) {
             let value = Some(message.text.as_bytes());
             collector.read(parser, at, Input { offset, timestamp: message.timestamp, key: None, value });

@@ -1,0 +1,67 @@
+//! Where counting begins, and when it refuses to go on.
+
+use std::sync::Arc;
+
+use flowtally::engine::{Halt, Rules, Shape, Start};
+
+use crate::model::{Cluster, Kind};
+use crate::script::{MINUTE, SECOND, Script, TEN, minute, play, with_shape};
+
+#[test]
+fn a_start_at_the_latest_offset_is_fixed_by_the_first_commit() {
+    for shares in [1, 3] {
+        let mut script = Script::new(shares, 2, Rules::default());
+        script.put(0, "A", TEN, 1);
+        (script.now, script.start) = (TEN + 10 * SECOND, Start::Latest);
+        script.restart();
+        script.wait(SECOND);
+        script.put(0, "A", TEN + 20 * SECOND, 50);
+        script.put(1, "A", TEN + MINUTE, 7);
+        script.restart();
+        script.wait(3 * MINUTE);
+        assert_eq!(script.sums(Kind::Usage), [(minute(TEN), 50), (minute(TEN + MINUTE), 7)]);
+        assert_eq!(Vec::from_iter(script.of_kind(Kind::Summary).map(|row| row.partial)), [true, false]);
+    }
+}
+
+#[test]
+fn only_the_windows_that_an_accepted_gap_touches_are_partial() {
+    play(1, Rules::default(), |script| {
+        script.run(90 * SECOND, |script, now| script.traffic(0, now));
+        script.speeds[0] = 0;
+        script.run(4 * MINUTE, |script, now| script.traffic(0, now));
+        script.inputs[0].oldest = 2000;
+        let reader = script.reader_of(0);
+        assert!(script.try_start(reader).unwrap_err().to_string().contains("lost 1100 records"));
+        (script.accepts_gaps, script.speeds[0]) = (true, 500);
+        script.restart();
+        script.wait(MINUTE);
+        let partial = script.of_kind(Kind::Summary).map(|row| ((row.span().start - TEN) / MINUTE, row.partial));
+        assert_eq!(Vec::from_iter(partial), [(0, false), (1, true), (3, true), (4, false), (5, false)]);
+    });
+}
+
+#[test]
+fn a_window_that_is_added_is_partial_only_where_it_missed_records() {
+    play(1, Rules::default(), |script| {
+        script.run(90 * SECOND, |script, now| script.traffic(0, now));
+        let mut rules = Rules::default();
+        rules.windows[0].name = "new".into();
+        script.rules = Arc::new(rules);
+        script.restart();
+        script.run(2 * MINUTE, |script, now| script.traffic(0, now));
+        let summaries = script.of_kind(Kind::Summary).map(|row| (&*row.window, row.partial));
+        assert_eq!(Vec::from_iter(summaries), [("1m", false), ("1m", true), ("new", true), ("new", false)]);
+    });
+}
+
+#[test]
+fn several_shares_refuse_a_redefined_window_and_another_count() {
+    let mut script = Script::new(2, 1, Rules::default());
+    script.wait(SECOND);
+    let mut alone = Cluster::new(1, 1, Rules::default(), TEN);
+    alone.seats[0].state = script.seats[0].state.clone();
+    assert!(matches!(alone.try_start(0), Err(Halt::ShareCount { stored: 2, configured: 1 })));
+    script.rules = Arc::new(with_shape(Shape::tumbling(SECOND)));
+    assert!(matches!(script.try_start(1), Err(Halt::Redefined { .. })));
+}
