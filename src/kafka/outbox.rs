@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rdkafka::config::RDKafkaLogLevel;
@@ -23,7 +23,7 @@ const BATCH: usize = 512;
 
 pub struct Outbox {
     /// `None` only while dropping.
-    producer: Option<BaseProducer<Reports>>,
+    producer: Option<Arc<BaseProducer<Reports>>>,
     topics: BTreeMap<String, Topic>,
 }
 
@@ -84,10 +84,10 @@ impl Outbox {
         ];
         let (tuning, fixed) = ([tuning, TUNING].concat(), [fixed, FIXED].concat());
         let producer = cluster.client(&tuning, &fixed, RDKafkaLogLevel::Info, Reports::default())?;
-        Ok(Self { producer: Some(producer), topics: BTreeMap::new() })
+        Ok(Self { producer: Some(Arc::new(producer)), topics: BTreeMap::new() })
     }
 
-    pub(super) fn producer(&self) -> &BaseProducer<Reports> {
+    pub(super) fn producer(&self) -> &Arc<BaseProducer<Reports>> {
         self.producer.as_ref().expect("set until dropped")
     }
 

@@ -1,10 +1,11 @@
 //! The producer of one share. After any error it must be dropped, and the share restored.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::Offset as Position;
 use rdkafka::consumer::Consumer;
+use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::Producer;
 
 use super::admin::list;
@@ -12,6 +13,7 @@ use super::{Admin, Cluster, Error, Outbox};
 use crate::engine::Offsets;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+const NUDGE: Duration = Duration::from_millis(500);
 
 pub struct Transactions {
     outbox: Outbox,
@@ -45,15 +47,8 @@ impl Transactions {
         self.outbox.producer().begin_transaction().map_err(failed)?;
         write(&mut self.outbox)?;
         self.outbox.flush()?;
-        let producer = self.outbox.producer();
-        if let Some(group) = admin.consumer().group_metadata().filter(|_| !offsets.is_empty()) {
-            let offsets = list(offsets.iter().map(|(partition, &offset)| (partition, Position::Offset(offset))));
-            let doing = format!("commit offsets for group {:?}", admin.cluster.group);
-            producer
-                .send_offsets_to_transaction(&offsets, &group, TIMEOUT)
-                .map_err(|error| Error::new(doing, &error))?;
-        }
-        producer.commit_transaction(TIMEOUT).map_err(failed)?;
+        self.send_offsets(admin, offsets)?;
+        self.outbox.producer().commit_transaction(TIMEOUT).map_err(failed)?;
         // librdkafka resends a commit request by itself. The first copy could still arrive and end our next
         // transaction halfway, unless a new producer has raised the epoch.
         if self.was_disturbed()? {
@@ -63,6 +58,23 @@ impl Transactions {
             });
         }
         Ok(())
+    }
+
+    /// After a broken connection, librdkafka's call ignores its timeout and waits for a connection that nothing asks
+    /// for. So it runs on a thread of its own, while this one asks for a connection and keeps the time.
+    fn send_offsets(&self, admin: &Admin, offsets: &Offsets) -> Result<(), Error> {
+        let Some(group) = admin.consumer().group_metadata().filter(|_| !offsets.is_empty()) else { return Ok(()) };
+        let offsets = list(offsets.iter().map(|(partition, &offset)| (partition, Position::Offset(offset))));
+        let (producer, (done, answer)) = (self.outbox.producer().clone(), crossbeam_channel::bounded(1));
+        std::thread::spawn(move || _ = done.send(producer.send_offsets_to_transaction(&offsets, &group, TIMEOUT)));
+        let (doing, started) = (format!("commit offsets for group {:?}", admin.cluster.group), Instant::now());
+        while started.elapsed() < TIMEOUT {
+            if let Ok(result) = answer.recv_timeout(NUDGE) {
+                return result.map_err(|error| Error::new(doing, &error));
+            }
+            _ = self.outbox.producer().client().fetch_metadata(Some(&format!("{}.state", admin.cluster.group)), NUDGE);
+        }
+        Err(Error::from_code(doing, Code::OperationTimedOut))
     }
 
     fn was_disturbed(&self) -> Result<bool, Error> {
