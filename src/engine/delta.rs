@@ -67,22 +67,17 @@ impl DeltaBuilder {
         if self.table.is_empty() {
             return Vec::new();
         }
-        let mut panes: foldhash::HashMap<(BucketId, Millis), Sums> = Default::default();
-        let usual = self.table.len() / BUCKETS * 9 / 8;
+        let mut parcels: Vec<_> = (0..=BucketId::MAX).map(|bucket| Parcel { bucket, runs: Vec::new() }).collect();
+        let usual = self.table.len() / BUCKETS * 5 / 4;
         for ((pane, subscriber), usage) in self.table.drain() {
-            let room = if panes.len() < 2 * BUCKETS { usual } else { 1 };
-            let sums = panes.entry((bucket_of(&subscriber), pane)).or_insert_with(|| Vec::with_capacity(room));
-            sums.push((subscriber, usage));
+            let runs = &mut parcels[usize::from(bucket_of(&subscriber))].runs;
+            let at = runs.binary_search_by_key(&pane, |run| run.pane).unwrap_or_else(|at| {
+                runs.insert(at, Run { pane, sums: Vec::with_capacity(if runs.len() < 2 { usual } else { 1 }) });
+                at
+            });
+            runs[at].sums.push((subscriber, usage));
         }
-        let mut runs: Vec<_> = panes.into_iter().collect();
-        runs.sort_unstable_by_key(|(place, _)| *place);
-        let mut parcels: Vec<Parcel> = Vec::new();
-        for ((bucket, pane), sums) in runs {
-            match parcels.last_mut() {
-                Some(last) if last.bucket == bucket => last.runs.push(Run { pane, sums }),
-                _ => parcels.push(Parcel { bucket, runs: vec![Run { pane, sums }] }),
-            }
-        }
+        parcels.retain(|parcel| !parcel.runs.is_empty());
         parcels
     }
 
@@ -97,9 +92,7 @@ impl DeltaBuilder {
     }
 
     fn update_table(&mut self) {
-        for (key, usage) in &self.waiting {
-            self.table.add(key, usage);
-        }
+        self.table.add_all(&self.waiting, |_| ());
         self.waiting.clear();
     }
 }

@@ -14,6 +14,7 @@ mod inputs;
 mod journal;
 mod ledger;
 mod memory;
+mod positions;
 mod rows;
 mod rules;
 mod share;

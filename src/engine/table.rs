@@ -3,25 +3,27 @@
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::positions::{Positions, prefetch};
 use crate::record::{Subscriber, Usage};
+
+/// How many updates wait for memory together.
+const LOOK_AHEAD: usize = 128;
 
 /// Sums by key, in order of insertion, so that nothing depends on the hasher's random seed.
 ///
 /// Entries lie densely in a vector. The hash table, which is often half empty, holds only their positions.
 #[derive(Clone, Debug)]
 pub struct Table<K = Subscriber> {
-    positions: HashTable<u32>,
+    positions: Positions,
     entries: Vec<(K, Usage)>,
     hasher: RandomState,
 }
 
 impl<K> Default for Table<K> {
     fn default() -> Self {
-        Self { positions: HashTable::new(), entries: Vec::new(), hasher: RandomState::default() }
+        Self { positions: Positions::default(), entries: Vec::new(), hasher: RandomState::default() }
     }
 }
 
@@ -29,25 +31,59 @@ impl<K: Hash + Eq + Clone> Table<K> {
     /// Adds to the key's sum, and returns what it was before.
     #[inline]
     pub fn add(&mut self, key: &K, usage: &Usage) -> Usage {
-        let Self { positions, entries, hasher } = self;
-        let same = |&at: &u32| entries[at as usize].0 == *key;
-        match positions.entry(hasher.hash_one(key), same, |&at| hasher.hash_one(&entries[at as usize].0)) {
-            Entry::Occupied(found) => {
-                let sum = &mut entries[*found.get() as usize].1;
-                let before = *sum;
-                sum.add(usage);
-                before
+        self.add_hashed(self.hasher.hash_one(key), key, usage)
+    }
+
+    /// Adds each in turn, and tells `before` what its sum was. Much faster than one by one.
+    #[inline]
+    pub fn add_all(&mut self, sums: &[(K, Usage)], mut before: impl FnMut(&Usage)) {
+        let (mut hashes, mut guesses) = ([0; LOOK_AHEAD], [0; LOOK_AHEAD]);
+        for sums in sums.chunks(LOOK_AHEAD) {
+            for ((key, _), hash) in sums.iter().zip(&mut hashes) {
+                *hash = self.hasher.hash_one(key);
+                self.positions.prefetch(*hash);
             }
-            Entry::Vacant(free) => {
-                free.insert(entries.len() as u32);
-                if entries.len() == entries.capacity() && entries.len() >= 4096 {
-                    // Doubling would leave up to half of the service's memory unused.
-                    entries.reserve_exact(entries.len() / 4);
+            for (&hash, guess) in hashes[..sums.len()].iter().zip(&mut guesses) {
+                *guess = self.positions.guess(hash);
+                // An entry may lie on two cache lines.
+                let entry = self.entries.as_ptr().wrapping_add(*guess);
+                prefetch(entry);
+                prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
+            }
+            for (((key, usage), &hash), &guess) in sums.iter().zip(&hashes).zip(&guesses) {
+                match self.entries.get_mut(guess) {
+                    Some((ours, sum)) if ours == key => {
+                        before(sum);
+                        sum.add(usage);
+                    }
+                    _ => before(&self.add_hashed(hash, key, usage)),
                 }
-                entries.push((key.clone(), *usage));
-                Usage::default()
             }
         }
+    }
+
+    #[inline(always)]
+    fn add_hashed(&mut self, hash: u64, key: &K, usage: &Usage) -> Usage {
+        if let Some(at) = self.positions.find(hash, |at| self.entries[at].0 == *key) {
+            let before = self.entries[at].1;
+            self.entries[at].1.add(usage);
+            return before;
+        }
+        if self.entries.len() == self.positions.capacity() {
+            self.index(self.entries.len() + 1);
+        }
+        self.positions.insert(hash, self.entries.len());
+        if self.entries.len() == self.entries.capacity() && self.entries.len() >= 4096 {
+            // Doubling would leave up to half of the service's memory unused.
+            self.entries.reserve_exact(self.entries.len() / 4);
+        }
+        self.entries.push((key.clone(), *usage));
+        Usage::default()
+    }
+
+    #[inline(never)]
+    fn index(&mut self, capacity: usize) {
+        self.positions = Positions::new(capacity, self.entries.iter().map(|(key, _)| self.hasher.hash_one(key)));
     }
 
     pub fn get(&self, key: &K) -> Option<&Usage> {
@@ -59,8 +95,7 @@ impl<K: Hash + Eq + Clone> Table<K> {
     }
 
     fn position(&self, key: &K) -> Option<usize> {
-        let found = self.positions.find(self.hasher.hash_one(key), |&at| self.entries[at as usize].0 == *key);
-        found.map(|&at| at as usize)
+        self.positions.find(self.hasher.hash_one(key), |at| self.entries[at].0 == *key)
     }
 
     pub fn entries(&self) -> &[(K, Usage)] {
@@ -87,13 +122,9 @@ impl<K: Hash + Eq + Clone> Table<K> {
 
     /// The keys must be distinct.
     pub fn from_entries(entries: Vec<(K, Usage)>) -> Self {
-        let hasher = RandomState::default();
-        let hash = |&at: &u32| hasher.hash_one(&entries[at as usize].0);
-        let mut positions = HashTable::with_capacity(entries.len());
-        for at in 0..entries.len() as u32 {
-            positions.insert_unique(hash(&at), at, hash);
-        }
-        Self { positions, entries, hasher }
+        let mut table = Self { entries, ..Self::default() };
+        table.index(table.len());
+        table
     }
 }
 
@@ -108,5 +139,33 @@ impl<'de> Deserialize<'de> for Table {
         let mut entries = Vec::deserialize(deserializer)?;
         entries.shrink_to_fit();
         Ok(Self::from_entries(entries))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn batches_equal_a_plain_map_through_growth_and_reuse() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut table = Table::<u32>::default();
+        for keys in [1, 7, 8, 300, 50_000, 20] {
+            let mut plain = BTreeMap::<u32, u64>::new();
+            for _ in 0..200 {
+                let sum = |key| (key, Usage { records: 1, ..Usage::default() });
+                let sums: Vec<_> = (0..random.usize(..700)).map(|_| sum(random.u32(..keys))).collect();
+                let mut befores = Vec::new();
+                table.add_all(&sums, |before| befores.push(before.records));
+                for ((key, _), before) in sums.iter().zip(befores) {
+                    assert_eq!(plain.insert(*key, before + 1).unwrap_or(0), before);
+                }
+            }
+            let rebuilt = Table::from_entries(table.entries().to_vec());
+            assert!((0..=keys).all(|key| rebuilt.get(&key).map(|sum| sum.records) == plain.get(&key).copied()));
+            assert_eq!(table.drain().map(|(key, sum)| (key, sum.records)).collect::<BTreeMap<_, _>>(), plain);
+        }
     }
 }

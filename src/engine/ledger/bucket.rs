@@ -139,7 +139,7 @@ impl Bucket {
                 let mut before = Vec::with_capacity(sums.len());
                 let mut add = |table: &mut Table, grown| {
                     before.clear();
-                    before.extend(sums.iter().map(|(subscriber, usage)| table.add(subscriber, usage)));
+                    table.add_all(sums, |sum| before.push(*sum));
                     if let Some(grown) = grown {
                         watcher(grown, sums, &before);
                     }
