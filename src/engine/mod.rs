@@ -37,6 +37,7 @@ pub use ledger::{
     SliceId, bucket_of,
 };
 pub use memory::{Memory, Recall, Settled, Settler};
+pub(crate) use positions::prefetch;
 pub use rows::{Messages, Rows};
 pub use rules::{Alert, Limits, Quotas, Rules, Start, Threshold, Timing, Window};
 pub use share::{Commit, Share, State, Stored};

@@ -108,13 +108,15 @@ impl Positions {
     }
 }
 
-/// Asks for the memory at an address, which need not be valid.
+/// Asks for the one or two cache lines of the value at an address, which need not be valid.
 #[inline]
 #[allow(unsafe_code, unused_variables)]
 pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 has the instruction.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    for byte in [address, address.wrapping_add(1).wrapping_byte_sub(1)] {
+        // SAFETY: a prefetch never faults, and every x86-64 has the instruction.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(byte.cast());
+        }
     }
 }

@@ -45,10 +45,7 @@ impl<K: Hash + Eq + Clone> Table<K> {
             }
             for (&hash, guess) in hashes[..sums.len()].iter().zip(&mut guesses) {
                 *guess = self.positions.guess(hash);
-                // An entry may lie on two cache lines.
-                let entry = self.entries.as_ptr().wrapping_add(*guess);
-                prefetch(entry);
-                prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
+                prefetch(self.entries.as_ptr().wrapping_add(*guess));
             }
             for (((key, usage), &hash), &guess) in sums.iter().zip(&hashes).zip(&guesses) {
                 match self.entries.get_mut(guess) {

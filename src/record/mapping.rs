@@ -214,6 +214,17 @@ impl Mapping {
         matches!(self.format, Format::Json(_))
     }
 
+    /// Whether a line's own fields are its record, with no step before or after.
+    pub(super) fn is_plain(&self) -> bool {
+        let Self { envelopes, filters, flows, radius, table, dedup, .. } = self;
+        envelopes.is_empty()
+            && filters.is_empty()
+            && flows.is_none()
+            && radius.is_none()
+            && table.is_none()
+            && dedup.is_none()
+    }
+
     pub fn has_bytes(&self) -> bool {
         [Role::UpBytes, Role::DownBytes, Role::Bytes].into_iter().any(|role| self.has(role))
     }

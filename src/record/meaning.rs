@@ -29,6 +29,19 @@ pub(super) struct LastTime {
     time: Option<Millis>,
 }
 
+/// The subscriber, if the text needs no trimming and raises no doubt.
+#[inline(always)]
+pub(super) fn usual_subscriber(text: &[u8]) -> Option<Subscriber> {
+    let [first, second, .., last] = text else { return None };
+    // A number that a spreadsheet has rounded has its decimal mark in second place.
+    let is_usual = first.is_ascii_graphic() & last.is_ascii_graphic() & second.is_ascii_alphanumeric();
+    if is_usual && text.len() <= Subscriber::MAX_LEN && !text.ends_with(b".0") {
+        Subscriber::from_utf8(text)
+    } else {
+        None
+    }
+}
+
 /// One line's fields, by role.
 #[derive(Clone, Copy)]
 pub(super) struct Line<'a> {
@@ -51,13 +64,8 @@ impl<'a> Line<'a> {
     pub fn subscriber(self) -> Result<Subscriber, Fault> {
         let value = self.value(Role::Subscriber);
         let text = self.fields.text(value);
-        // A number that a spreadsheet has rounded has its decimal mark in second place.
-        if let [first, second, .., last] = text
-            && first.is_ascii_graphic() & last.is_ascii_graphic() & second.is_ascii_alphanumeric()
-            && text.len() <= Subscriber::MAX_LEN
-            && !text.ends_with(b".0")
-            && (matches!(value.kind, Kind::Cell | Kind::String) || number::digits(self.fields, value).is_some())
-            && let Some(subscriber) = Subscriber::from_utf8(text)
+        if (matches!(value.kind, Kind::Cell | Kind::String) || number::digits(self.fields, value).is_some())
+            && let Some(subscriber) = usual_subscriber(text)
         {
             return Ok(subscriber);
         }

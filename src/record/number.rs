@@ -6,8 +6,13 @@ use super::fields::{Fields, Kind, Value};
 /// A value of 1 to 16 digits and nothing else, eight digits at a time.
 #[inline(always)]
 pub(super) fn digits(fields: &Fields, value: Value) -> Option<u64> {
-    let (start, len) = (value.start as usize, (value.end - value.start) as usize);
-    let word = |at: usize| u64::from_le_bytes(fields.bytes[at..at + 8].try_into().expect("8 bytes"));
+    digits_in(&fields.bytes, value.start as usize, (value.end - value.start) as usize)
+}
+
+/// Seven bytes must follow the value.
+#[inline(always)]
+pub(super) fn digits_in(bytes: &[u8], start: usize, len: usize) -> Option<u64> {
+    let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().expect("8 bytes"));
     match len {
         1..=8 => leading_digits(word(start), len),
         9..=16 => Some(leading_digits(word(start), len - 8)? * 100_000_000 + leading_digits(word(start + len - 8), 8)?),

@@ -23,6 +23,8 @@ pub struct Parser {
     /// For each envelope that is JSON.
     envelopes: Vec<(json::Reader, Fields)>,
     reader: Reader,
+    /// For text whose columns are all there is to a record.
+    quick: Option<text::Quick>,
     fields: Fields,
     emitter: Emitter,
     need_time: bool,
@@ -38,7 +40,12 @@ impl Parser {
             Format::Json(paths) => (Reader::Json(json::Reader::new(paths)), paths.slots()),
             Format::Text(columns) => (Reader::Text(text::Reader::new(columns)), columns.slots() + mapping.copies.len()),
         };
+        let quick = match &mapping.format {
+            Format::Text(columns) if mapping.is_plain() => text::Quick::new(columns),
+            _ => None,
+        };
         Self {
+            quick,
             mapping: mapping.clone(),
             envelopes: envelopes.collect(),
             reader,
@@ -101,6 +108,10 @@ impl Parser {
         let framed = opened == 0 && self.is_framed();
         let mut number = 0;
         while !rest.is_empty() {
+            if let Some(quick) = self.quick.as_mut().filter(|_| !matches!(dating, Dating::Kafka(_))) {
+                let times = matches!(dating, Dating::Own).then_some(&self.mapping.times);
+                number += quick.read_on(&mut rest, times, sink);
+            }
             let header = if framed && rest[0] == 0 { CONFLUENT_HEADER.min(rest.len()) } else { 0 };
             let (line, after) = rest.split_at(line_end(&rest[header..]).map_or(rest.len(), |end| header + end));
             rest = after.get(if after.starts_with(b"\r\n") { 2 } else { 1 }..).unwrap_or_default();

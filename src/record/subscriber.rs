@@ -30,17 +30,22 @@ impl Subscriber {
     }
 
     /// `None` unless the bytes are UTF-8.
-    #[inline]
+    #[inline(always)]
     pub fn from_utf8(bytes: &[u8]) -> Option<Self> {
         match Self::short(bytes) {
             Some(ascii @ Self(Repr::Short(head, tail))) if (head.get() | tail) & 0x8080_8080_8080_8080 == 0 => {
                 Some(ascii)
             }
-            _ => str::from_utf8(bytes).ok().map(Self::new),
+            _ => Self::checked(bytes),
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn checked(bytes: &[u8]) -> Option<Self> {
+        str::from_utf8(bytes).ok().map(Self::new)
+    }
+
+    #[inline(always)]
     fn short(bytes: &[u8]) -> Option<Self> {
         if bytes.len() > 16 || *bytes.first()? == 0 || *bytes.last()? == 0 {
             return None;
@@ -72,15 +77,20 @@ impl Subscriber {
     }
 
     /// A hash that never changes, because checkpoints depend on it. `docs/formats.md` defines it.
-    #[inline]
+    #[inline(always)]
     pub fn fixed_hash(&self) -> u64 {
         let mix = |hash: u64, word: u64| (hash.rotate_left(32) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let hash = match &self.0 {
             Repr::Short(head, tail) => mix(mix(0, head.get()), *tail),
-            Repr::Long(text) => u64::from(crc32fast::hash(text.as_bytes())),
+            Repr::Long(text) => checksum(text),
         };
         mix(hash, hash)
     }
+}
+
+#[inline(never)]
+fn checksum(text: &str) -> u64 {
+    crc32fast::hash(text.as_bytes()).into()
 }
 
 #[inline]

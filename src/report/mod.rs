@@ -24,9 +24,9 @@ pub struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
-    pub fn new(span: Span, parts: impl IntoIterator<Item = &'a [Row]>) -> Self {
-        let mut rows = Vec::new();
-        parts.into_iter().for_each(|part| rows.extend(part));
+    pub fn new(span: Span, parts: impl Iterator<Item = &'a [Row]> + Clone) -> Self {
+        let mut rows = Vec::with_capacity(parts.clone().map(<[Row]>::len).sum());
+        parts.for_each(|part| rows.extend(part));
         Self { span, rows }
     }
 }

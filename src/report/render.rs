@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Field, Format, Report, Row, Section};
-use crate::engine::{Span, timestamp};
+use crate::engine::{Span, prefetch, timestamp};
 use crate::record::{Measure, Millis, Subscriber};
 
 pub struct Page<'a> {
@@ -68,10 +68,11 @@ impl<'a> Page<'a> {
     pub fn rows(&self, span: Span, rows: &[&Row]) -> Vec<u8> {
         let format = self.report.format;
         let (start, end) = (self.time(span.start), self.time(span.end));
-        // A loop that only copies lets the processor wait for many rows' memory at once.
-        let usages: Vec<_> = rows.iter().map(|row| row.1).collect();
         let mut out = Vec::with_capacity(rows.len() * 64);
-        for ((subscriber, _), usage) in rows.iter().zip(&usages) {
+        for (index, (subscriber, usage)) in rows.iter().enumerate() {
+            if let Some(&later) = rows.get(index + 24) {
+                prefetch(later);
+            }
             for column in &self.columns {
                 match column.lead.as_bytes() {
                     &[byte] => out.push(byte),

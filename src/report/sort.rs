@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 use super::{Field, Row};
+use crate::engine::prefetch;
 
 /// With fewer rows than this, threads cost more than they save.
 const PARALLEL: usize = 20_000;
@@ -30,16 +31,29 @@ pub fn sort(rows: &mut Vec<&Row>, by: Field, reverse: bool, top: usize) {
         keyed.truncate(top);
     }
     sort_by(&mut keyed, &|a, b| a.0.cmp(&b.0));
-    rows.clear();
+    let settle = |piece: &mut [Keyed]| {
+        piece.iter().for_each(|&(_, row)| prefetch(row));
+        piece.chunk_by_mut(|a, b| a.0 == b.0).for_each(|tied| sort_by(tied, &tie));
+    };
     if keyed.len() < PARALLEL {
-        keyed.chunk_by_mut(|a, b| a.0 == b.0).for_each(|tied| sort_by(tied, &tie));
+        settle(&mut keyed)
     } else {
-        keyed.par_chunk_by_mut(|a, b| a.0 == b.0).for_each(|tied| sort_by(tied, &tie));
+        pieces(&mut keyed).into_par_iter().for_each(settle)
     }
+    rows.clear();
     rows.extend(keyed.iter().map(|&(_, row)| row));
 }
 
 type Keyed<'a> = (u64, &'a Row);
+
+/// Cuts about every thousand rows, but never within a tie.
+fn pieces<'a, 'b>(mut rows: &'a mut [Keyed<'b>]) -> Vec<&'a mut [Keyed<'b>]> {
+    let next = || {
+        let key = rows.get(1000).or(rows.last())?.0;
+        rows.split_off_mut(..rows.partition_point(|row| row.0 <= key))
+    };
+    std::iter::from_fn(next).collect()
+}
 
 fn sort_by(rows: &mut [Keyed], order: &(impl Fn(&Keyed, &Keyed) -> Ordering + Sync)) {
     if rows.len() < PARALLEL { rows.sort_unstable_by(order) } else { rows.par_sort_unstable_by(order) }

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use super::cells::{Cells, Separator, UNQUOTED, Unquoter, without_quotes};
+use super::quick::Column;
 use crate::record::Reason;
 use crate::record::fields::{Fields, Kind, Slot, UNMAPPED, Value};
 use crate::record::layout::{Role, Subject};
@@ -73,6 +74,28 @@ impl Columns {
         Some(self.left[position])
     }
 
+    pub(super) fn place(&self, role: Role) -> Column {
+        let within = |slots: &[Slot]| slots.iter().position(|&slot| slot == slot_of(role));
+        let right = || self.right.as_deref().and_then(within).map(Column::Right);
+        within(&self.left).map(Column::Left).or_else(right).unwrap_or(Column::None)
+    }
+
+    /// The fewest and most cells of a line that has them all.
+    pub(super) fn width(&self) -> (usize, usize) {
+        let left = self.left.len();
+        self.right.as_ref().map_or((left, left), |right| (left + right.len(), usize::MAX))
+    }
+
+    /// The separator to try first, if that is one byte and needs no look at the line.
+    pub(super) fn first_separator(&self) -> Option<u8> {
+        let needed = self.left.iter().chain(self.right.iter().flatten()).filter(|&&slot| is_summed(slot)).count();
+        match self.separator {
+            Separator::Auto if needed < 2 => None,
+            Separator::Spaces => None,
+            separator => Some(separator.byte()),
+        }
+    }
+
     pub fn slots(&self) -> usize {
         Role::COUNT + 1 + self.left.len()
     }
@@ -97,8 +120,7 @@ pub(in crate::record) struct Reader {
 
 impl Reader {
     pub fn new(columns: &Columns) -> Self {
-        let needed = columns.left.iter().chain(columns.right.iter().flatten()).filter(|&&slot| is_summed(slot)).count();
-        let tabs_first = columns.separator == Separator::Tab || (columns.separator == Separator::Auto && needed > 1);
+        let tabs_first = columns.first_separator() == Some(b'\t');
         Self { columns: columns.clone(), unquoter: Unquoter::default(), tabs_first }
     }
 

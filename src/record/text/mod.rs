@@ -3,8 +3,10 @@
 mod cells;
 mod columns;
 mod header;
+mod quick;
 
 pub use cells::Separator;
 pub(super) use columns::{Columns, Reader};
 pub(super) use header::{Header, simplify};
 pub use header::{HeaderError, guess_roles};
+pub(super) use quick::Quick;
