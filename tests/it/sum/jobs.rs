@@ -143,3 +143,15 @@ fn large_inputs_equal_a_naive_sum_however_they_are_read() {
         assert!(finished.stdout == expected, "sum {call}");
     }
 }
+
+#[test]
+fn the_worked_examples_in_the_docs_print_what_they_show() {
+    let page = include_str!("../../../docs/files.md");
+    let blocks = |kind: &'static str| page.split(kind).skip(1).map(|rest| rest.split("```").next().unwrap());
+    let desk = Desk::new().with("access.log", blocks("```text\n").next().unwrap());
+    let examples: Vec<_> = blocks("```console\n").flat_map(|block| block.split("$ ").skip(1)).collect();
+    assert!(examples.len() > 5);
+    for (command, shown) in examples.iter().map(|example| example.split_once('\n').unwrap()) {
+        assert_eq!(desk.sh(command).stdout, shown, "{command}");
+    }
+}
