@@ -75,6 +75,10 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
             return Err(error.context("gave up after 30 s"));
         }
         trouble.tell(&error);
+        // Clients that outlive a broker keep sending some requests to it, while others already reach the rest.
+        if !matches!(error.downcast_ref(), Some(kafka::Error::Unreachable { .. })) {
+            service.admin = Admin::new(Cluster::new(config))?;
+        }
         service.enter(Phase::Waiting(error.to_string()));
         board.update(|status| status.recoveries += u64::from(has_worked));
         if stop.wait(Duration::from_millis(if has_worked { 0 } else { 250 })) {
