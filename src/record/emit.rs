@@ -54,7 +54,7 @@ impl Emitter {
             sink.skip(Skip::Marker);
             return Ok(());
         };
-        let subscriber = line.subscriber()?;
+        let subscriber = Radius::user(line)?;
         let report = radius.report(line, status, &subscriber, &mut self.buffer)?;
         let (time, future_dated) = time?;
         self.keyed(line, Record { time, subscriber, usage: NO_TRAFFIC, future_dated }, Some(Box::new(report)), sink)

@@ -37,6 +37,27 @@ impl Radius {
         }
     }
 
+    /// FreeRADIUS 3.2 escapes its strings twice, so that `CORP\bob` arrives as `CORP\\bob`. A name that cannot have
+    /// come about in that way is kept as it is.
+    pub fn user(line: Line<'_>) -> Result<Subscriber, Fault> {
+        let user = line.subscriber()?;
+        if !line.text(Role::Subscriber).contains(&b'\\') {
+            return Ok(user);
+        }
+        let unescape = |name: &str| {
+            let (mut plain, mut letters) = (String::new(), name.chars());
+            while let Some(letter) = letters.next() {
+                plain.push(if letter == '\\' {
+                    letters.next().filter(|next| "\\/\"".contains(*next))?
+                } else {
+                    letter
+                });
+            }
+            Some(Subscriber::new(&plain))
+        };
+        Ok(user.with_str(unescape).unwrap_or(user))
+    }
+
     pub fn report(
         &self,
         line: Line<'_>,

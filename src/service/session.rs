@@ -207,6 +207,7 @@ impl<'a> Session<'a> {
             status.phase = if view.is_some() { Phase::Running } else { Phase::Standby };
             (status.view, status.time, status.up_to_date) = (view, now(), Some(now()));
             status.committed_at_view = status.committed.clone();
+            status.has_stale_table = self.service.table.is_stale();
             status.held = self.held.keys().copied().collect();
             status.lookouts = self.held.keys().copied().zip(lookouts).collect();
             status.lag = self.positions().into_iter().filter_map(lag).collect();

@@ -40,6 +40,8 @@ pub struct Status {
     pub up_to_date: Option<Millis>,
     /// How often state was dropped and restored after a failure.
     pub recoveries: u64,
+    /// The subscriber table's file is bad, and the last good table is in use.
+    pub has_stale_table: bool,
     /// Records past the committed offsets, in the held shares' partitions. It keeps its last value while waiting.
     pub lag: BTreeMap<Partition, u64>,
     /// Each alert's last [`Over::LISTED`] rows and their wall times. Their windows may be in no view.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
@@ -17,22 +18,29 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 pub struct TableWatch {
     /// The mapping with each good new table.
     pub changes: Receiver<Mapping>,
+    is_stale: Arc<AtomicBool>,
     _alive: Sender<()>,
 }
 
 impl TableWatch {
     pub fn start(config: &Config) -> Self {
         let ((send, changes), (_alive, alive)) = (bounded(1), bounded(0));
+        let is_stale = Arc::new(AtomicBool::new(false));
         if let Some(path) = config.subscribers_file.clone() {
-            let (mapping, untaken) = (config.input.mapping.clone(), changes.clone());
+            let (mapping, untaken, is_stale) = (config.input.mapping.clone(), changes.clone(), is_stale.clone());
             let publish = move |mapping| {
                 _ = untaken.try_recv();
                 _ = send.send(mapping);
             };
-            let watch = move || watch(path, mapping, &alive, publish);
+            let watch = move || watch(path, mapping, &alive, &is_stale, publish);
             std::thread::Builder::new().name("table".into()).spawn(watch).expect("a thread can be started");
         }
-        Self { changes, _alive }
+        Self { changes, is_stale, _alive }
+    }
+
+    /// Whether the file is bad, and an earlier table is in use.
+    pub fn is_stale(&self) -> bool {
+        self.is_stale.load(Relaxed)
     }
 }
 
@@ -41,7 +49,7 @@ fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
     Some((metadata.modified().ok()?, metadata.len()))
 }
 
-fn watch(path: PathBuf, mut mapping: Mapping, alive: &Receiver<()>, publish: impl Fn(Mapping)) {
+fn watch(path: PathBuf, mut mapping: Mapping, alive: &Receiver<()>, is_stale: &AtomicBool, publish: impl Fn(Mapping)) {
     let (mut seen, mut read) = (stamp(&path), None);
     while alive.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
         let before = std::mem::replace(&mut seen, stamp(&path));
@@ -53,6 +61,7 @@ fn watch(path: PathBuf, mut mapping: Mapping, alive: &Receiver<()>, publish: imp
             continue;
         }
         read = Some(seen);
+        is_stale.store(table.is_err(), Relaxed);
         match table {
             Ok(None) => {}
             Ok(Some(table)) => {

@@ -4,6 +4,7 @@ mod check;
 mod compose;
 mod config;
 mod demo;
+mod feeds;
 mod generate;
 mod http;
 mod monitoring;

@@ -91,3 +91,18 @@ fn pmacct_has_markers_and_local_times() {
     assert_eq!(brief(&found), "100.64.0.7 0 9, 100.64.0.7 0 9, marker");
     assert_eq!(found.records[0].time, MARCH);
 }
+
+#[test]
+fn freeradius_has_two_shapes_and_escapes_twice() {
+    let radius = mapping("layout = 'freeradius'\ntimezone = 'UTC'");
+    let request = |user, status| format!(r#"{{"User-Name":{user},"Acct-Session-Id":"1","Acct-Status-Type":{status}}}"#);
+    check(
+        &radius,
+        &[
+            (&request(r#"{"type":"string","value":"CORP\\\\bob\\\/1"}"#, r#"{"value":"Start"}"#), "CORP\\bob/1 0 0"),
+            (&request(r#""CORP\\bob/1""#, "3"), "CORP\\bob/1 0 0"),
+            (&request("null", r#""Accounting-Off""#), "marker"),
+            (&request(r#""bob""#, r#""Begin""#), "bad_status"),
+        ],
+    );
+}
