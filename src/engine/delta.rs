@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BUCKETS, BucketId, Shape, Span, Table, bucket_of};
+use super::{BUCKETS, BucketId, Shape, Span, Table, bucket_of, prefetch};
 use crate::record::{Millis, Record, Subscriber, Usage};
 
 pub type Sums = Vec<(Subscriber, Usage)>;
@@ -77,7 +77,10 @@ impl DeltaBuilder {
                 runs.insert(at, Run { pane, sums: Vec::with_capacity(if runs.len() < 2 { usual } else { 1 }) });
                 at
             });
-            runs[at].sums.push((subscriber, usage));
+            let sums = &mut runs[at].sums;
+            sums.push((subscriber, usage));
+            // The processor cannot follow 256 vectors that grow at once.
+            prefetch(sums.as_ptr().wrapping_add(sums.len() + 1));
         }
         parcels.retain(|parcel| !parcel.runs.is_empty());
         parcels

@@ -87,7 +87,7 @@ pub fn tally(inputs: &[Input], mapping: &Mapping, window: Option<Shape>, keeps_r
     if let (Some(turns), Ok(worker)) = (job.turns.take(), &mut parts[0]) {
         turns.finish(&mut worker.settled);
         worker.sum_settled();
-        job.apply(&mut worker.delta);
+        job.apply(worker);
     }
 
     let buckets = (0..=BucketId::MAX).map(|id| std::mem::take(&mut *job.buckets.write(id))).collect();
@@ -172,7 +172,7 @@ impl<'a> Job<'a> {
                 }
                 worker.rejects.end_block(worker.block, lines).context("cannot set the rejected lines aside")?;
                 if worker.delta.entries() >= DELTA_ENTRIES {
-                    self.apply(&mut worker.delta);
+                    self.apply(&mut worker);
                 }
             }
             // An empty file has only a layout by default.
@@ -181,7 +181,7 @@ impl<'a> Job<'a> {
             worker.has_bytes |= mapping.has_bytes();
             self.open.lock().expect("no thread panics").retain(|(other, _)| *other != index);
         }
-        self.apply(&mut worker.delta);
+        self.apply(&mut worker);
         Ok(worker)
     }
 
@@ -192,10 +192,11 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn apply(&self, delta: &mut DeltaBuilder) {
-        for parcel in delta.take() {
+    fn apply(&self, worker: &mut Worker) {
+        for parcel in worker.delta.take() {
             let mut bucket = self.buckets.write(parcel.bucket);
             for run in parcel.runs {
+                run.sums.iter().for_each(|(_, usage)| worker.counts.traffic.add(usage));
                 let slices = self.window.iter().map(|_| (LANE, run.pane)).collect();
                 bucket.apply(&Change::Add { slices, sums: run.sums });
             }
@@ -244,7 +245,6 @@ impl Sink for Worker {
 
     #[inline(always)]
     fn other_end(&mut self, record: Record) {
-        self.counts.traffic.add(&record.usage);
         self.delta.add(record);
     }
 
