@@ -52,8 +52,8 @@ impl Separator {
         let separator = self.candidates(line).next().unwrap_or(Self::Spaces);
         let mut fields = Fields::default();
         fields.load(line.strip_suffix(b"\r").unwrap_or(line));
-        let unquoted =
-            if separator == Self::Spaces { None } else { Unquoter::default().unquote(&mut fields, separator) };
+        let has_quotes = separator != Self::Spaces && line.contains(&b'"');
+        let unquoted = if has_quotes { Unquoter::default().unquote(&mut fields, separator) } else { None };
         let (text, byte) =
             unquoted.map_or((Value::new(0, fields.len, Kind::Cell), separator.byte()), |text| (text, UNQUOTED));
         let mut cells = Cells::new(&fields.bytes, text, byte);
