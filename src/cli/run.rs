@@ -9,6 +9,7 @@ use tracing::info;
 
 use super::WrongCall;
 use super::args::Serving;
+use crate::config::Config;
 use crate::http;
 use crate::service::{self, Board, Options, Stop};
 
@@ -43,8 +44,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global()?;
     let (board, stop, started) = (Board::default(), Stop::on_signals()?, Instant::now());
-    let server = http::serve(&config, board.clone())?;
-    info!("the live page and /metrics are at http://{}/", server.address());
+    let server = match http::serve(&config, board.clone()) {
+        // A run that ends by itself may be one of several on a machine, and nobody asked it for this port.
+        Err(_) if until_end && config.http.listen == Config::default().http.listen => None,
+        server => Some(server?),
+    };
+    server.iter().for_each(|server| info!("the live page and /metrics are at http://{}/", server.address()));
     let options = Options { until_end, close_windows, accept_gaps: accept_gap, threads, embedded: false };
     let done = Stop::default();
     std::thread::scope(|scope| {

@@ -52,6 +52,8 @@ fn service(out: &mut Exposition, config: &Config, status: &Status) {
     }
     out.metric("commits_total", "Transactions committed.").count(&[], status.commits);
     out.metric("commit_seconds_total", "Time spent on them.").set(&[], status.commit_time.as_secs_f64());
+    out.metric("state_written_bytes_total", "Bytes committed to the state topic.").count(&[], status.state_bytes);
+    out.metric("exchange_written_bytes_total", "Bytes committed for other shares.").count(&[], status.exchange_bytes);
     out.metric("recoveries_total", "Restores after a failed or doubtful commit.").count(&[], status.recoveries);
     if let Some(time) = status.last_commit {
         out.metric("checkpoint_timestamp_seconds", "When this instance last committed.").set(&[], seconds(time));
@@ -114,6 +116,10 @@ fn state(out: &mut Exposition, config: &Config, view: &View) {
     out.metric("state_entries_limit", "The entries at which the service stops.")
         .count(&[], config.rules.limits.entries);
     out.metric("saturated", "Whether a sum has reached 2^64-1.").count(&[], view.saturated.into());
+    for window in &view.windows {
+        out.metric("open_windows", "Windows that hold sums and are not yet published.")
+            .count(&[("window", &window.window.name)], window.open_windows as u64);
+    }
     let Some(time) = &view.time else { return };
     out.metric("grace_seconds", "How long windows wait for stragglers, with what was learned.")
         .set(&[], seconds(time.grace));

@@ -16,6 +16,7 @@ use rdkafka::{ClientContext, Message, bindings as c};
 
 use super::cluster::Properties;
 use super::{Cluster, Error, drop_in_background};
+use crate::engine::Partition;
 
 /// How long the broker may go without taking a message.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -98,7 +99,7 @@ impl Outbox {
         partition: Option<i32>,
         messages: impl IntoIterator<Item = (Option<&'a [u8]>, &'a [u8])>,
     ) -> Result<(), Error> {
-        let handle = self.topic(topic)?;
+        let handle = self.topic(topic, true)?;
         let mut messages = messages.into_iter().map(|(key, value)| c::rd_kafka_message_t {
             err: c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR,
             rkt: std::ptr::null_mut(),
@@ -135,6 +136,12 @@ impl Outbox {
                 self.wait_for_room(topic, refused.err.into(), taken)?;
             }
         }
+    }
+
+    /// Queues values that are packed already, so that compressing them would only take time.
+    pub fn send_packed(&mut self, to: &Partition, values: impl IntoIterator<Item = Vec<u8>>) -> Result<(), Error> {
+        self.topic(&to.topic, false)?;
+        values.into_iter().try_for_each(|value| self.send(&to.topic, Some(to.number), [(None, &value[..])]))
     }
 
     /// Queues one message with text headers.
@@ -188,12 +195,22 @@ impl Outbox {
         self.producer().context().failure.lock().unwrap_or_else(PoisonError::into_inner).clone().map_or(Ok(()), Err)
     }
 
-    fn topic(&mut self, name: &str) -> Result<*mut c::rd_kafka_topic_t, Error> {
+    /// The first call for a topic decides whether it is compressed.
+    fn topic(&mut self, name: &str, compress: bool) -> Result<*mut c::rd_kafka_topic_t, Error> {
         if !self.topics.contains_key(name) {
-            let text = CString::new(name).unwrap_or_default();
-            // SAFETY: the producer is alive, the name is copied, and no settings means the client's.
+            let (client, text) = (self.producer().client().native_ptr(), CString::new(name).unwrap_or_default());
+            let codec = if compress { c"inherit" } else { c"none" };
+            // SAFETY: the producer is alive, texts are copied, and the new topic takes the settings over.
             let handle = unsafe {
-                c::rd_kafka_topic_new(self.producer().client().native_ptr(), text.as_ptr(), std::ptr::null_mut())
+                let settings = c::rd_kafka_default_topic_conf_dup(client);
+                c::rd_kafka_topic_conf_set(
+                    settings,
+                    c"compression.codec".as_ptr(),
+                    codec.as_ptr(),
+                    std::ptr::null_mut(),
+                    0,
+                );
+                c::rd_kafka_topic_new(client, text.as_ptr(), settings)
             };
             if handle.is_null() {
                 return Err(Error::from_code(writing(name), Code::InvalidTopic));

@@ -49,12 +49,14 @@ impl Holding {
         Ok(Self { share, term, writer, transactions, log, shown, trimmed, may_delete })
     }
 
-    pub fn commit(&mut self, service: &Service, topics: &Topics, commit: &Commit) -> Result<(), Error> {
+    /// Returns the bytes written to the state topic.
+    pub fn commit(&mut self, service: &Service, topics: &Topics, commit: &Commit) -> Result<usize, Error> {
         let Service { config, admin, .. } = service;
         let (state, ledger) = (&self.share.state, &self.share.ledger);
         let positions = state.inputs.positions.iter().map(|(partition, position)| (partition.clone(), position.next));
         let is_input = |partition: &Partition| config.input.topics.iter().any(|topic| **topic == *partition.topic);
         let moved: Offsets = positions.filter(|(at, next)| is_input(at) && self.shown.get(at) != Some(next)).collect();
+        let mut state_bytes = 0;
         self.transactions.commit(admin, &moved, |outbox| {
             for rows in commit.outputs.iter().flat_map(|output| output.rows.batches()) {
                 outbox.send(&config.output.topic, None, rows.iter().map(|(key, row)| (Some(key), row)))?;
@@ -63,19 +65,16 @@ impl Holding {
                 rejects::send(outbox, &config.output.rejects, topics.largest_reject, reject)?;
             }
             for (&to, letter) in &commit.letters {
-                let records: Vec<_> = exchange::records(state.id.number, letter, topics.piece()).collect();
-                outbox.send(
-                    &config.exchange_topic(),
-                    Some(to.into()),
-                    records.iter().map(|record| (None, &record[..])),
-                )?;
+                let records = exchange::records(state.id.number, letter, topics.piece());
+                outbox.send_packed(&Partition { topic: config.exchange_topic().into(), number: to.into() }, records)?;
             }
             let records =
                 self.writer.records(&commit.outputs, (state, &ledger.index, &ledger.buckets), topics.piece(), now());
-            outbox.send(&self.log.topic, Some(self.log.number), records.iter().map(|record| (None, &record[..])))
+            state_bytes = records.iter().map(Vec::len).sum();
+            outbox.send_packed(&self.log, records)
         })?;
         self.shown.extend(moved);
-        Ok(())
+        Ok(state_bytes)
     }
 
     /// Deletes what confirmed commits have made needless. A failure costs only space and restore time.

@@ -63,13 +63,15 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
         Service { config, mapping, table, rules, options, board, stop, admin, membership: None, last_offsets: None };
     let mut trouble: Option<Trouble> = None;
     loop {
-        let before = board.status();
+        let (before, started) = (board.status(), now());
         let error = match service.work(trouble.is_some()) {
             Err(error) if error.is::<Stopped>() => return Ok(()),
             Err(error) if error.downcast_ref().is_some_and(kafka::Error::is_passing) => error,
             result => return result,
         };
-        let has_worked = board.status().up_to_date != before.up_to_date;
+        // A try that commits once and fails on the first records, again and again, is one stretch of trouble.
+        let after = board.status();
+        let has_worked = after.committed != before.committed || after.up_to_date > Some(started + 5000);
         let trouble = trouble.insert(trouble.clone().filter(|_| !has_worked).unwrap_or_else(Trouble::new));
         if service.options.until_end && trouble.since.elapsed() > PATIENCE - Duration::from_secs(2) {
             return Err(error.context("gave up after 30 s"));
@@ -80,7 +82,7 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
             service.admin = Admin::new(Cluster::new(config))?;
         }
         service.enter(Phase::Waiting(error.to_string()));
-        board.update(|status| status.recoveries += u64::from(has_worked));
+        board.update(|status| status.recoveries += u64::from(after.commits > before.commits));
         if stop.wait(Duration::from_millis(if has_worked { 0 } else { 250 })) {
             return Ok(());
         }

@@ -39,7 +39,8 @@ pub struct Session<'a> {
     readers: Readers,
     exchange: Option<Exchange>,
     ending: Ending,
-    viewed: Option<Instant>,
+    /// When the last view was made, and how long that took.
+    viewed: Option<(Instant, Duration)>,
 }
 
 impl<'a> Session<'a> {
@@ -190,11 +191,15 @@ impl<'a> Session<'a> {
     }
 
     fn show(&mut self, ends: &Offsets, is_calm: bool) {
-        if !is_calm && self.viewed.is_some_and(|viewed| viewed.elapsed() < VIEW_EVERY) {
+        // A view is slow when very many are over a threshold. It gets a fiftieth of the committer's time at most.
+        let pause =
+            |cost: Duration| (50 * cost).clamp(if is_calm { Duration::ZERO } else { VIEW_EVERY }, 12 * VIEW_EVERY);
+        if self.viewed.is_some_and(|(started, cost)| started.elapsed() < pause(cost)) {
             return;
         }
-        self.viewed = Some(Instant::now());
+        let started = Instant::now();
         let (views, lookouts): (Vec<_>, Vec<_>) = self.held.values().map(|held| held.share.view()).unzip();
+        self.viewed = Some((started, started.elapsed()));
         let lag =
             |(partition, next)| ends.get(&partition).map(|end| (partition, end.saturating_sub(next).max(0) as u64));
         self.service.board.update(|status| {
@@ -219,10 +224,12 @@ impl<'a> Session<'a> {
 fn commit(service: &Service, topics: &Topics, holding: &mut Holding, survey: Option<&Survey>) -> anyhow::Result<bool> {
     let started = Instant::now();
     let Some(commit) = holding.share.commit(survey, now())? else { return Ok(false) };
-    holding.commit(service, topics, &commit)?;
+    let state_bytes = holding.commit(service, topics, &commit)?;
     service.board.update(|status| {
         status.committed.add(&commit.counts);
         status.commits += 1;
+        status.state_bytes += state_bytes as u64;
+        status.exchange_bytes += commit.letters.values().map(|letter| letter.len() as u64).sum::<u64>();
         status.commit_time += started.elapsed();
         status.last_commit = Some(now());
         status.note_fired(commit.outputs.iter().flat_map(|output| &output.fired), now());

@@ -34,6 +34,9 @@ pub struct Status {
     pub committed: Counts,
     pub commits: u64,
     pub commit_time: Duration,
+    /// Written to the state topic and to the exchange topic.
+    pub state_bytes: u64,
+    pub exchange_bytes: u64,
     /// The wall time of the last commit. With nothing new there is none.
     pub last_commit: Option<Millis>,
     /// The last wall time at which all that had been read was known to be committed.
