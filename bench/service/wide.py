@@ -1,0 +1,108 @@
+"""Times `run` on inputs and settings that nobody tuned it to, at two sizes, to find slow corners."""
+
+import random
+import subprocess
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from confluent_kafka import Producer
+
+from measure import Result, measure
+from service.instance import QUIET, Job
+
+REPLAY = "--start 2026-03-01T12:00:00Z --span 10m --subscribers 1000000"
+HALF = b'{"ts":1772366700000,"phone":"13700000000","up_packets":1,"down_packets":1,"up_bytes":100,"down_bytes":1000}'
+SIZES = "window = [" + ", ".join(f"{{ size = '{size}' }}" for size in ("1m", "5m", "1h", "day", "month")) + "]"
+
+
+def shuffled(line: bytes) -> bytes:
+    members = line[1:-1].split(b",")
+    random.shuffle(members)
+    return b"{" + b",".join(members) + b"}"
+
+
+@dataclass
+class Case:
+    flags: str = ""
+    settings: str = ""
+    partitions: int = 8
+    # Changes each of a pool of generated lines, which is then sent again and again.
+    rewrite: Callable[[bytes], bytes] | None = None
+    # Lines to a message, which needs a producer of our own.
+    lines: int = 1
+    # The records are read twice, and the second time is timed.
+    is_late: bool = False
+    # Only this part of the records is used, because each is so much more work.
+    part: int = 1
+
+
+CASES = {
+    "plain": Case(),
+    "even traffic": Case("--spread even"),
+    "one subscriber with half the records": Case(rewrite=lambda line: line if random.random() < 0.5 else HALF),
+    "long text keys": Case("--keys name"),
+    "IPv6 keys": Case(rewrite=lambda line: line.replace(b'"phone":"', b'"phone":"2001:db8:0:700:aaaa:')),
+    "changing key order": Case(rewrite=shuffled),
+    "spaces": Case(rewrite=lambda line: line.replace(b'":', b'" : ').replace(b',"', b', "')),
+    "escapes": Case(rewrite=lambda line: line.replace(b'"phone":"1', b'"phone":"\\u0031')),
+    "2 KB of unread fields": Case(
+        rewrite=lambda line: b'{"note":"' + random.randbytes(1000).hex().encode() + b'",' + line[1:], part=10
+    ),
+    "100 lines a message": Case(rewrite=lambda line: line, lines=100),
+    "1 partition": Case(partitions=1),
+    "256 partitions": Case(partitions=256),
+    **{f"compression {codec}": Case(f"-X compression.type={codec}") for codec in ("none", "gzip", "snappy", "zstd")},
+    "five windows": Case(settings=SIZES),
+    "an hour every 10 s, no `usage` rows": Case(
+        settings="window = [{ size = '1h', every = '10s', usage_rows = false }]"
+    ),
+    "`top = 10000`": Case(settings="window = [{ size = '1m', top = 10000 }]"),
+    "all records late": Case(is_late=True),
+    "99% rejected": Case(rewrite=lambda line: line if random.random() < 0.01 else line[:-1], part=10),
+}
+
+
+def fill(job: Job, case: Case, records: int) -> None:
+    if case.rewrite is None:
+        return job.generate(f"--records {records} {REPLAY} {case.flags}")
+    pool = min(records, 200_000)
+    made = subprocess.run(
+        [job.binary, "generate", f"--records={pool}", *REPLAY.split()], check=True, capture_output=True
+    )
+    lines = [case.rewrite(line) for line in made.stdout.splitlines()]
+    # Each stretch of the pool is repeated in place, so that time still runs forwards.
+    stretches = [b"\n".join(lines[start : start + 100]) for start in range(0, pool, 100)]
+    if case.lines > 1:
+        producer = Producer(
+            {"bootstrap.servers": job.brokers, "compression.type": "lz4", "queue.buffering.max.kbytes": 2**31 - 1}
+        )
+        for stretch in stretches:
+            for _ in range(records // pool):
+                producer.produce(job.name, stretch)
+            producer.poll(0)
+        producer.flush()
+        return None
+    with subprocess.Popen(job.command("send"), stdin=subprocess.PIPE, env=QUIET) as send:
+        assert send.stdin
+        for stretch in stretches:
+            send.stdin.write((stretch + b"\n") * (records // pool))
+    return None
+
+
+def time_case(job: Job, case: Case, records: int) -> Result:
+    for _ in range(1 + case.is_late):
+        fill(job, case, records)
+        cost = measure(job.command("run", "--until-end", "--close-windows"), None, job.folder / "out")
+    return cost
+
+
+def wide(new_job: Callable[[str, int], Job], records: int, only: str) -> Iterator[str]:
+    yield f"| case | {records // 10:,} records | {records:,} records |"
+    yield "|---|---|---|"
+    for name, case in CASES.items():
+        if only in name:
+            cells = []
+            for size in (records // 10, records):
+                with new_job(case.settings, case.partitions) as job:
+                    cells.append(str(time_case(job, case, size // case.part)))
+            yield f"| {name}{f', 1/{case.part} as many' if case.part > 1 else ''} | {' | '.join(cells)} |"
