@@ -203,7 +203,8 @@ impl Share {
         self.ledger.refresh(now);
 
         let outputs = std::mem::take(&mut self.ledger.outputs);
-        if !std::mem::take(&mut self.has_changed) && outputs.iter().all(|output| output.journal.bytes().is_empty()) {
+        let has_journal = outputs.iter().any(|output| !output.journal.bytes().is_empty());
+        if !std::mem::take(&mut self.has_changed) && !has_journal {
             return Ok(None);
         }
         let mut commit = Commit { outputs, ..std::mem::take(&mut self.commit) };
@@ -212,7 +213,9 @@ impl Share {
             self.ledger.index.saturated |= output.saturated;
         }
         self.state.counts.add(&commit.counts);
-        self.size = self.ledger.buckets.size();
+        if has_journal {
+            self.size = self.ledger.buckets.size();
+        }
         Ok(Some(commit))
     }
 

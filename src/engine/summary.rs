@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Groups, Sums};
-use crate::record::{Subscriber, Usage};
+use crate::record::{Measure, Subscriber, Usage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
@@ -64,7 +64,7 @@ pub(super) struct Digest<'a> {
 impl Digest<'_> {
     #[inline]
     pub fn note(&mut self, subscriber: &Subscriber, before: &Usage, added: &Usage) {
-        let growth = Tally { subscribers: u64::from(before.records == 0), usage: *added };
+        let growth = Tally { subscribers: u64::from(before.is_zero()), usage: *added };
         self.all.add(&growth);
         if let Some(group) = self.groups.of(subscriber) {
             self.by_group[group].add(&growth);
@@ -97,7 +97,8 @@ fn floor(top: &Sums, size: usize) -> Option<(u64, Subscriber)> {
 
 /// Keeps each subscriber's latest sum, and of those the heaviest.
 fn rank(top: &mut Sums, size: usize) {
-    top.sort_unstable_by(|(a, of_a), (b, of_b)| (a, of_b.records).cmp(&(b, of_a.records)));
+    let growth = |usage: &Usage| Measure::ALL.map(|measure| measure.of(usage));
+    top.sort_unstable_by(|(a, of_a), (b, of_b)| a.cmp(b).then_with(|| growth(of_b).cmp(&growth(of_a))));
     top.dedup_by(|(a, _), (b, _)| a == b);
     top.sort_by_key(|(_, usage)| Reverse(usage.total_bytes()));
     top.truncate(size);

@@ -136,6 +136,6 @@ impl Lookout {
             .windows
             .iter()
             .map(|(lane, name, span)| (name.clone(), *span, bucket.usage_in(*lane, *span, subscriber)));
-        Some(SubscriberView { total, windows: windows.filter(|(.., usage)| usage.records > 0).collect() })
+        Some(SubscriberView { total, windows: windows.filter(|(.., usage)| !usage.is_zero()).collect() })
     }
 }

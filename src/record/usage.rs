@@ -28,6 +28,12 @@ impl Usage {
         self.combine(other, u64::saturating_sub);
     }
 
+    /// Not the same as having no records: a RADIUS Start that comes late adds bytes to an earlier report's window.
+    #[inline]
+    pub fn is_zero(&self) -> bool {
+        *self == Self::default()
+    }
+
     #[inline]
     pub fn is_saturated(&self) -> bool {
         self.total_bytes().max(self.up_packets).max(self.down_packets) == u64::MAX

@@ -65,7 +65,8 @@ impl<'a> Watch<'a> {
         let hits: Vec<_> = self.alerts.iter().flat_map(hits).collect();
         drop(table);
         for hit in hits {
-            if let Some(next) = next.filter(|&next| work.bucket.usage_in(self.lane, next, &hit.subscriber).records > 0)
+            if let Some(next) = next
+                && !work.bucket.usage_in(self.lane, next, &hit.subscriber).is_zero()
             {
                 self.mark(work, &hit, next);
             }

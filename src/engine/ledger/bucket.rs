@@ -51,13 +51,14 @@ impl Buckets {
     }
 
     pub fn size(&self) -> Size {
-        self.0.iter().fold(Size::default(), |size, bucket| Size {
-            subscribers: size.subscribers + bucket.totals.len() as u64,
-            windowed: size.windowed
-                + bucket.slices.values().map(Table::len).chain(bucket.marks.values().map(BTreeMap::len)).sum::<usize>()
-                    as u64,
-            remembered: size.remembered + bucket.memory.entries(),
-        })
+        let mut size = Size::default();
+        for bucket in (0..=BucketId::MAX).map(|id| self.read(id)) {
+            let tables = bucket.slices.values().map(Table::len).chain(bucket.marks.values().map(BTreeMap::len));
+            size.subscribers += bucket.totals.len() as u64;
+            size.windowed += tables.sum::<usize>() as u64;
+            size.remembered += bucket.memory.entries();
+        }
+        size
     }
 }
 

@@ -47,7 +47,7 @@ impl Slider {
         self.span = span;
         if std::mem::take(&mut self.has_zeros) {
             let mut entries = std::mem::take(&mut self.table).into_entries();
-            entries.retain(|(_, usage)| usage.records > 0);
+            entries.retain(|(_, usage)| !usage.is_zero());
             self.table = Table::from_entries(entries);
         }
     }
@@ -57,7 +57,7 @@ impl Slider {
             if let Some(sum) = self.table.get_mut(subscriber) {
                 self.spoiled |= sum.is_saturated();
                 sum.subtract(usage);
-                self.has_zeros |= sum.records == 0;
+                self.has_zeros |= sum.is_zero();
             }
         }
     }

@@ -82,7 +82,7 @@ impl Counters {
         Usage { up_bytes, down_bytes, up_packets, down_packets, records: 0 }
     }
 
-    /// Drops points that say little, and then the oldest, but never the first or the last for some counter.
+    /// Drops points that say little, and then the oldest, but never the first or the highest for some counter.
     fn thin(&mut self, is_wide: bool) {
         while self.points.len() > 2 {
             let mut spare = (1..self.points.len() - 1).filter_map(|at| Some((at, self.gap_without(at)?)));
@@ -92,11 +92,14 @@ impl Counters {
         }
     }
 
-    /// The largest step between this point's neighbours. `None` if it lacks one for some counter.
+    /// The largest step between this point's neighbours. `None` if it lacks one for some counter, or has the
+    /// highest reading: a resend from the same second may lie behind it.
     fn gap_without(&self, at: usize) -> Option<u64> {
         (0..4).filter(|&counter| self.points[at].values[counter] > 0).try_fold(0, |largest: u64, counter| {
             let value = |point: &Point| Some(point.values[counter]).filter(|&value| value > 0);
             let before = self.points[..at].iter().rev().find_map(value)?;
+            let higher = |(other, point): (usize, &Point)| other != at && value(point) >= value(&self.points[at]);
+            self.points.iter().enumerate().any(higher).then_some(())?;
             Some(largest.max(self.points[at + 1..].iter().find_map(value)?.abs_diff(before)))
         })
     }
