@@ -4,8 +4,12 @@ mod checkpoint;
 mod judge;
 mod model;
 mod plan;
+mod radius;
 mod script;
 mod seeds;
 mod stops;
 mod time_rules;
 mod time_scenarios;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -7,7 +7,7 @@ use flowtally::engine::{Alert, Groups, Limits, Period, Quotas, Rules, Shape, Thr
 use flowtally::record::{MAX_COUNTER, Measure, Millis, Subscriber, Usage};
 use jiff::tz::TimeZone;
 
-use crate::model::{Knobs, Message};
+use crate::model::{Feed, Knobs, Message};
 
 /// 2026-03-28T23:00:00Z: midnight in Berlin, before a day of 23 hours.
 pub const MIDNIGHT: Millis = 1_774_738_800_000;
@@ -33,6 +33,7 @@ pub fn one_in(random: &mut Rng, n: u32) -> bool {
 
 #[derive(Debug)]
 pub struct Plan {
+    pub feed: Feed,
     pub shares: u16,
     pub partitions: usize,
     pub steps: u32,
@@ -52,12 +53,14 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(random: &mut Rng) -> Self {
-        let (is_ordered, saturates) = (one_in(random, 4), one_in(random, 50));
+        let feed = if one_in(random, 4) { pick(random, &[Feed::Dedup, Feed::Radius]) } else { Feed::Plain };
+        let (is_ordered, saturates) = (one_in(random, 4), feed == Feed::Plain && one_in(random, 50));
         let skew = |random: &mut Rng| pick(random, &[0, 0, 0, 0, 0, -20_000, 30_000, -DAY]);
         Self {
+            feed,
             shares: pick(random, &[1, 1, 1, 1, 2, 2, 3, 5]),
             partitions: random.usize(1..=3),
-            steps: pick(random, &[20, 30, 30, 40, 40, 60, 60, 200]),
+            steps: pick(random, &[20, 30, 30, 30, 40, 40, 40, 50, 60, 150]),
             knobs: Knobs {
                 record_bytes: pick(random, &[24, 200, 200, 500_000]),
                 rows_per_commit: pick(random, &[1, 3, 8, 200_000]),
@@ -69,7 +72,7 @@ impl Plan {
             is_ordered,
             crashes: !one_in(random, 4),
             reconfigures: !saturates && one_in(random, 3),
-            expires: one_in(random, 8),
+            expires: feed == Feed::Plain && one_in(random, 6),
             saturates,
             skews: (0..8).map(|_| skew(random)).collect(),
         }
@@ -137,7 +140,9 @@ impl Plan {
             message = match random.u8(..24) {
                 0 => message.reject(),
                 1 => message.skip(),
-                _ => message.record(&pick(random, &self.subscribers), self.time(random, partition, now), usage),
+                _ => message
+                    .record(&pick(random, &self.subscribers), self.time(random, partition, now), usage)
+                    .with_id((self.feed == Feed::Dedup).then(|| random.u64(..1 << 50))),
             };
         }
         message

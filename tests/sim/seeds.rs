@@ -8,8 +8,9 @@ use flowtally::engine::{Ending, Halt, Offset, Rules};
 use flowtally::record::Subscriber;
 
 use crate::judge::judge;
-use crate::model::{Cluster, Fact, Fate};
+use crate::model::{Cluster, Committed, Fact, Fate, Feed, Kind};
 use crate::plan::{MIDNIGHT, Plan, one_in, pick, quotas};
+use crate::radius::Session;
 
 #[test]
 fn every_promise_holds_under_random_faults() {
@@ -17,9 +18,12 @@ fn every_promise_holds_under_random_faults() {
     let first = number("FLOWTALLY_SIM_FROM", 0);
     for seed in first..first + number("FLOWTALLY_SIM_SEEDS", 5000) {
         let mut random = Rng::with_seed(seed);
-        let run = Run::new(Plan::new(&mut random), random);
-        let rerun = format!("FLOWTALLY_SIM_FROM={seed} FLOWTALLY_SIM_SEEDS=1 cargo test --test sim random_faults");
-        assert!(catch_unwind(AssertUnwindSafe(|| run.play())).is_ok(), "seed {seed} failed; run it again with {rerun}");
+        let mut run = Run::new(Plan::new(&mut random), random);
+        if catch_unwind(AssertUnwindSafe(|| run.play())).is_err() {
+            run.tell();
+            let only = format!("FLOWTALLY_SIM_FROM={seed} FLOWTALLY_SIM_SEEDS=1");
+            panic!("seed {seed} failed; run it again with `{only} cargo test --test sim random_faults`");
+        }
     }
 }
 
@@ -32,21 +36,22 @@ fn every_promise_holds_with_many_subscribers() {
         plan.subscribers = (0..subscribers).map(|n| Subscriber::new(&format!("13{}{n}", 5 + n % 4))).collect();
         (plan.shares, plan.lines, plan.steps, plan.saturates) = (1 + seed as u16 % 2, lines, 25, false);
         (plan.knobs.record_bytes, plan.knobs.rows_per_commit) = (50_000, subscribers);
-        let mut run = Run::new(plan, random);
-        // A first start that meets only rejects is refused.
-        run.produce(0);
-        run.play();
+        (plan.feed, plan.expires) = (if seed == 3 { Feed::Dedup } else { Feed::Plain }, false);
+        Run::new(plan, random).play();
     }
 }
 
 #[test]
-fn a_seed_always_writes_the_same_bytes() {
-    let logs = |seed| {
+fn a_seed_always_plays_the_same() {
+    let trace = |seed| {
         let mut random = Rng::with_seed(seed);
-        let seats = Run::new(Plan::new(&mut random), random).play().seats;
-        seats.iter().flat_map(|seat| seat.state.all().map(|(_, record)| record.clone())).collect::<Vec<_>>()
+        let mut run = Run::new(Plan::new(&mut random), random);
+        run.play();
+        let cluster = run.cluster;
+        let logs = cluster.seats.iter().flat_map(|seat| seat.state.all().map(|(at, record)| (at, record.len())));
+        format!("{:?} {:?}", Vec::from_iter(cluster.rows()), Vec::from_iter(logs))
     };
-    (0..30).for_each(|seed| assert!(logs(seed) == logs(seed), "seed {seed}"));
+    (0..50).for_each(|seed| assert!(trace(seed) == trace(seed), "seed {seed}"));
 }
 
 struct Run {
@@ -54,6 +59,7 @@ struct Run {
     random: Rng,
     cluster: Cluster,
     lost: Vec<Fact>,
+    sessions: Vec<Session>,
 }
 
 impl Run {
@@ -61,22 +67,48 @@ impl Run {
         let now = MIDNIGHT - random.i64(0..60_000);
         let mut cluster = Cluster::new(plan.shares, plan.partitions, plan.rules(&mut random), now);
         (cluster.knobs, cluster.quotas, cluster.is_watched) = (plan.knobs, quotas(&mut random), one_in(&mut random, 2));
-        Self { plan, random, cluster, lost: Vec::new() }
+        cluster.feed = plan.feed;
+        Self { plan, random, cluster, lost: Vec::new(), sessions: Vec::new() }
     }
 
-    fn play(mut self) -> Cluster {
+    fn play(&mut self) {
         for _ in 0..self.plan.steps {
             self.step();
         }
         self.finish();
         // Only ordered times let anyone know which windows a gap has touched.
         judge(&self.cluster, if self.plan.is_ordered { &self.lost } else { &[] });
-        self.cluster
+    }
+
+    fn tell(&self) {
+        println!("{:?}", self.plan);
+        for (partition, log) in self.cluster.inputs.iter().enumerate() {
+            log.all().for_each(|(offset, message)| println!("input {partition}@{offset}: {}", message.text));
+        }
+        for Committed { share, now, messages, rows, .. } in &self.cluster.history {
+            println!("share {share} commits at {now}, with {messages:?}");
+            rows.iter().for_each(|row| println!("  {row:?}"));
+        }
     }
 
     fn produce(&mut self, partition: usize) {
-        let message = self.plan.message(&mut self.random, partition, self.cluster.now);
-        self.cluster.inputs[partition].append(message);
+        let Self { plan, random, cluster, sessions, .. } = self;
+        let message = if plan.feed == Feed::Radius {
+            if one_in(random, 5) || sessions.iter().all(|session| session.partition != partition) {
+                let subscriber = pick(random, &plan.subscribers);
+                sessions.push(Session::new(random, partition, subscriber, cluster.now));
+            }
+            let own: Vec<_> = sessions.iter_mut().filter(|session| session.partition == partition).collect();
+            random.choice(own).unwrap().report(random, cluster.now)
+        } else if plan.feed == Feed::Dedup && random.bool() {
+            // Ids of records with bad clocks may be forgotten by now.
+            let sent = cluster.inputs.iter().flat_map(|log| log.all()).map(|(_, message)| message);
+            let recent: Vec<_> = sent.filter(|old| old.facts.iter().all(|f| f.time > MIDNIGHT - 600_000)).collect();
+            random.choice(recent).cloned().unwrap_or_else(|| plan.message(random, partition, cluster.now))
+        } else {
+            plan.message(random, partition, cluster.now)
+        };
+        cluster.inputs[partition].append(message);
     }
 
     fn step(&mut self) {
@@ -169,13 +201,15 @@ impl Run {
             let before = cluster.rows().count();
             cluster.settle(Ending::AllRead);
             cluster.settle(Ending::CloseWindows);
-            let summaries =
-                cluster.rows().skip(before).filter(|(_, row)| row.kind == Some(crate::model::Kind::Summary));
+            let summaries = cluster.rows().skip(before).filter(|(_, row)| row.kind == Some(Kind::Summary));
             summaries.for_each(|(now, row)| assert!(row.partial || row.span().end <= now, "closed early: {row:?}"));
         } else {
             // Left alone for long enough, even clocks that stand in 1970 close every window.
             cluster.now += 60 * 365 * 86_400_000;
             cluster.settle(Ending::NotYet);
+            cluster.now += 8 * 86_400_000;
+            cluster.settle(Ending::NotYet);
+            assert!(cluster.shares().all(|share| cluster.share(share).ledger.buckets.size().remembered == 0));
         }
     }
 }

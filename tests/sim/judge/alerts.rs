@@ -44,7 +44,10 @@ impl<'a> Judge<'a> {
     pub(super) fn leave_hopping_window(&mut self, row: &'a Row, commit: &Committed) {
         let Some(step) = step(&commit.rules, &row.window).filter(|_| self.is_constant(&row.window)) else { return };
         let next = self.books.get_mut(&(&row.window, shift(row.span(), step)));
-        let Some(cell) = next.and_then(|book| book.cells.get_mut(row.subscriber())) else { return };
+        let Some(cell) = next.and_then(|book| book.cells.get_mut(row.subscriber())).filter(|cell| cell.usage.is_none())
+        else {
+            return;
+        };
         for alert in commit.rules.alerts.iter().filter(|alert| alert.window == row.window) {
             let threshold = threshold(alert, row.subscriber(), commit).filter(|&t| t <= alert.of.of(&row.usage()));
             // A stray window may be published after its successor has fired by itself, earlier in this commit.

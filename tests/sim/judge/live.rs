@@ -42,7 +42,7 @@ impl Judge<'_> {
     fn held(&self, id: Id, commit: &Committed) -> Option<Sums> {
         let cells = self.books[&id].cells.iter().filter(|(_, cell)| cell.share == Some(commit.share));
         let mut sums: Sums = cells.map(|(&who, cell)| Some((who.clone(), cell.held()?))).collect::<Option<_>>()?;
-        sums.retain(|(_, usage)| usage.records > 0);
+        sums.retain(|(_, usage)| !usage.is_zero());
         Some(sums)
     }
 }

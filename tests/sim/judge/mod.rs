@@ -6,7 +6,7 @@ mod naive;
 mod rows;
 mod totals;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use flowtally::engine::{Rules, Span};
@@ -61,11 +61,13 @@ struct Judge<'a> {
     /// Every config of the run.
     configs: Vec<&'a Arc<Rules>>,
     books: BTreeMap<Id<'a>, Book<'a>>,
+    /// The ids that were read.
+    ids: BTreeSet<u64>,
 }
 
 /// All windows must have been closed. `lost` are records that expired unread, and whose windows must say so.
 pub fn judge(cluster: &Cluster, lost: &[Fact]) {
-    let mut judge = Judge { configs: Vec::new(), books: BTreeMap::new() };
+    let mut judge = Judge { configs: Vec::new(), books: BTreeMap::new(), ids: BTreeSet::new() };
     for commit in &cluster.history {
         if !judge.configs.iter().any(|known| Arc::ptr_eq(known, &commit.rules)) {
             judge.configs.push(&commit.rules);
@@ -99,6 +101,9 @@ pub fn judge(cluster: &Cluster, lost: &[Fact]) {
 
 impl<'a> Judge<'a> {
     fn read(&mut self, fact: &'a Fact) {
+        if fact.id.is_some_and(|id| !self.ids.insert(id)) {
+            return;
+        }
         for id in windows(self.configs.iter().map(|rules| &***rules), fact) {
             let book = self.books.entry(id).or_default();
             if book.closed_under.is_none() {

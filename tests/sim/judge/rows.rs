@@ -15,7 +15,7 @@ impl<'a> Judge<'a> {
         match kind {
             Kind::Usage | Kind::Correction => {
                 let cell = book.cells.get_mut(row.subscriber()).unwrap_or_else(|| panic!("no records: {row:?}"));
-                assert!(row.usage().records > 0, "empty: {row:?}");
+                assert!(!row.usage().is_zero(), "empty: {row:?}");
                 if kind == Kind::Correction {
                     cell.corrections.add(&row.usage());
                 } else {
@@ -52,7 +52,7 @@ impl<'a> Judge<'a> {
             let may_be_short =
                 summary.partial && (cell.in_time.records() > cell.most.records() || !self.is_constant(id.0));
             assert!(may_be_short || cell.in_time.is_within(on_time), "short in {id:?} for {subscriber}: {cell:?}");
-            sums.extend((usage.records > 0).then(|| (subscriber.clone(), usage)));
+            sums.extend((!usage.is_zero()).then(|| (subscriber.clone(), usage)));
         }
 
         let tally = |row: &Row| Tally { subscribers: row.subscribers, usage: row.usage() };

@@ -1,6 +1,6 @@
 //! What the checkpoints hold at the end: exact running sums and counts, and nothing else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flowtally::engine::{Counts, Stored};
 
@@ -9,13 +9,17 @@ use crate::model::{Cluster, Kind, restore};
 
 pub fn check(cluster: &Cluster) {
     let (mut expected, mut traffic) = (BTreeMap::<_, Wide>::new(), Wide::default());
-    let mut applied = 0;
+    let (mut applied, mut future_dated) = (0, 0);
     for (fact, _) in cluster.history.iter().flat_map(|commit| &commit.applied) {
         expected.entry(fact.subscriber.clone()).or_default().add(&fact.usage);
         traffic.add(&fact.usage);
-        applied += 1;
+        applied += fact.usage.records;
+        future_dated += u64::from(fact.is_future_dated);
     }
-    let read = cluster.history.iter().map(|commit| commit.read.len() as u64).sum::<u64>();
+    let (mut read, mut copies, mut ids) = (0, 0, BTreeSet::new());
+    for fact in cluster.history.iter().flat_map(|commit| &commit.read) {
+        *if fact.id.is_none_or(|id| ids.insert(id)) { &mut read } else { &mut copies } += fact.usage.records;
+    }
     assert_eq!(applied, read, "some sums never reached their share");
     assert!(cluster.inputs.iter().map(|log| log.end()).eq(cluster.committed.iter().copied()), "some input is unread");
 
@@ -43,8 +47,7 @@ pub fn check(cluster: &Cluster) {
     let mut bad: Vec<_> = messages().flat_map(|at| vec![*at; message(at).rejected as usize]).collect();
     bad.sort_unstable();
     assert_eq!(rejects, bad, "rejects");
-    let skipped = messages().map(|at| message(at).skipped).sum();
-    let future_dated = messages().map(|at| message(at).future_dated).sum();
+    let skipped = messages().map(|at| message(at).skipped).sum::<u64>() + copies;
     let alerts = cluster.rows().filter(|(_, row)| row.kind == Some(Kind::Alert)).count() as u64;
     assert_eq!(
         (counts.counted, counts.rejected(), counts.skipped(), counts.future_dated, counts.alerts.values().sum()),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use flowtally::engine::{Ending, Offset, Survey, exchange};
 
-use super::{Cluster, Committed, Row, Seat, restore};
+use super::{Cluster, Committed, Feed, Row, Seat, restore};
 
 pub struct Transaction {
     done: Committed,
@@ -118,10 +118,13 @@ impl Cluster {
             let arrives = if owner == share { -1 } else { letter_ends[owner].expect("a letter for another's sums") };
             self.seats[owner].on_the_way.push((arrives, fact.clone(), done.rules.clone()));
         }
-        let Seat { node: Some(node), on_the_way, .. } = &mut self.seats[share] else { unreachable!() };
+        let Seat { node: Some(node), on_the_way, ids, .. } = &mut self.seats[share] else { unreachable!() };
         node.cursors.iter().for_each(|cursor| self.committed[cursor.partition] = cursor.handed_over);
         let arrived = on_the_way.extract_if(.., |(arrives, ..)| *arrives < node.next_mail);
-        done.applied = arrived.map(|(_, fact, rules)| (fact, rules)).collect();
+        let counted = arrived.filter(|(_, fact, _)| fact.id.is_none_or(|id| ids.insert(id)));
+        // A reading becomes a record only where it arrives.
+        let cut_under = |rules| if self.feed == Feed::Plain { rules } else { node.rules.clone() };
+        done.applied = counted.map(|(_, fact, rules)| (fact, cut_under(rules))).collect();
         self.history.push(done);
     }
 

@@ -43,7 +43,7 @@ pub enum Kind {
 }
 
 /// Any row, or an entry of a top list.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Row {
     #[serde(rename = "type")]
@@ -67,11 +67,21 @@ pub struct Row {
     pub alert: String,
     pub threshold: u64,
     pub value: u64,
+    #[serde(skip)]
+    text: String,
+}
+
+impl std::fmt::Debug for Row {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
 }
 
 impl Row {
     pub fn parse(key: &[u8], value: &[u8]) -> Self {
-        let row: Self = serde_json::from_slice(value).unwrap();
+        let text = String::from_utf8(value.to_vec()).unwrap();
+        let row: Self = serde_json::from_str(&text).unwrap();
+        let row = Self { text, ..row };
         let is_keyed = row.subscriber.as_ref().is_none_or(|subscriber| subscriber.with_bytes(|ours| ours == key));
         assert!(is_keyed && (row.by == "total_bytes") == (row.kind == Some(Kind::Top)), "{row:?}");
         row

@@ -5,6 +5,7 @@ mod feed;
 mod history;
 mod log;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flowtally::checkpoint::{Damage, Restored, Restorer, Writer};
@@ -16,7 +17,7 @@ use flowtally::record::{Millis, Parser};
 
 pub use self::commit::Fate;
 use self::commit::Transaction;
-pub use self::feed::{Fact, MAPPING, Message};
+pub use self::feed::{Fact, Feed, Message};
 pub use self::history::{Committed, Kind, Row};
 pub use self::log::Log;
 
@@ -43,6 +44,7 @@ pub struct Cluster {
     /// What the next share to start reads as its config.
     pub rules: Arc<Rules>,
     pub quotas: Option<Arc<dyn Quotas>>,
+    pub feed: Feed,
     pub start: Start,
     pub accepts_gaps: bool,
     /// Where the readers stop, as with `--until-end`.
@@ -65,6 +67,8 @@ pub struct Seat {
     pub node: Option<Node>,
     /// Records on their way here, each with the offset at which its letter ends.
     on_the_way: Vec<(Offset, Fact, Arc<Rules>)>,
+    /// The ids of those that have arrived.
+    ids: BTreeSet<u64>,
 }
 
 pub struct Node {
@@ -92,6 +96,7 @@ impl Cluster {
             knobs: Knobs::default(),
             rules: Arc::new(rules),
             quotas: None,
+            feed: Feed::Plain,
             start: Start::Earliest,
             accepts_gaps: false,
             stops: None,
@@ -142,6 +147,7 @@ impl Cluster {
         let next_mail = stored.state.inbox.next;
         let mut running = Share::new(stored, id, self.rules.clone(), self.quotas.clone())?;
         running.rows_per_commit = self.knobs.rows_per_commit;
+        running.retention = self.feed.mapping().retention();
 
         let bounds = |log: &Log<Message>| {
             let start = if self.start == Start::Latest { log.end() } else { log.oldest };
@@ -164,7 +170,7 @@ impl Cluster {
             rules: self.rules.clone(),
             writer,
             quotas: vec![self.quotas.clone()],
-            parser: Parser::new(&MAPPING),
+            parser: Parser::new(self.feed.mapping()),
             cursors: starts.iter().map(cursor).collect(),
             collector: Collector::new(&self.rules.shapes(), starts),
             next_mail,
