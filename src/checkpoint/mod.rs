@@ -4,6 +4,7 @@
 //! Images roll through the buckets, so the log before the oldest newest image can be deleted, and a restore takes
 //! as long as the state is large, however old it is. `docs/formats.md` has the bytes.
 
+mod archive;
 mod record;
 mod restore;
 mod write;
@@ -12,6 +13,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::archive::{Archive, BadArchive, Origin};
 pub use self::restore::{Damage, Restored, Restorer};
 pub use self::write::Writer;
 use crate::engine::{Index, State};

@@ -1,14 +1,17 @@
 //! The command line: one module a command, each with its `Args` and a `run`.
 
 pub mod args;
+mod audit;
 mod check;
 mod completions;
 mod demo;
+mod explain;
 mod generate;
 mod log;
 mod man;
 mod run;
 mod send;
+mod state;
 mod sum;
 mod totals;
 
@@ -38,6 +41,9 @@ enum Command {
     Generate(generate::Args),
     Totals(totals::Args),
     Check(check::Args),
+    Audit(audit::Args),
+    Explain(explain::Args),
+    State(state::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -59,6 +65,9 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Generate(args) => generate::run(args),
         Command::Totals(args) => totals::run(args),
         Command::Check(args) => check::run(args),
+        Command::Audit(args) => audit::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::State(args) => state::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Man(args) => man::run(args),
     }

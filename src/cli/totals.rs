@@ -48,7 +48,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let admin = Admin::connect(kafka::Cluster::new(&config))?;
     let subscribers: Vec<_> = wanted.iter().cloned().collect();
     let sums: Vec<(Span, Vec<Sums>)> = persist(|| {
-        let snapshot = Snapshot::read(&admin, &config, Scope { subscribers: &subscribers, with_rows: at.is_some() })?;
+        let snapshot = Snapshot::read(
+            &admin,
+            &config,
+            Scope { subscribers: &subscribers, with_rows: at.is_some(), ..Scope::default() },
+        )?;
         let Some(name) = &args.window else { return Ok(vec![(Span::ALL_TIME, snapshot.into_totals())]) };
         let names = window::names(&snapshot);
         if !names.contains(name.as_str()) {

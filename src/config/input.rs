@@ -7,7 +7,6 @@ use serde_json::Value as Json;
 
 use super::tree::{Node, Table, Value};
 use super::{Error, Input, Result, parse};
-use crate::engine::Start;
 use crate::record::{DedupSpec, Filter, FlowsSpec, InputSpec, Layout, Mapping, RadiusSpec, SubscriberTable};
 
 pub fn read(root: &Table) -> Result<Input> {
@@ -17,7 +16,7 @@ pub fn read(root: &Table) -> Result<Input> {
     let mapping = Mapping::new(&spec).map_err(|error| Error::new(place(root, &error.key), error.message))?;
     Ok(Input {
         topics: table.read("topics", topics)?.unwrap_or(vec!["traffic".into()]),
-        start: table.read("start", |node| node.parsed(|text| start(text, &zone)))?.unwrap_or_default(),
+        start: table.read("start", |node| node.parsed(|text| parse::start(text, &zone)))?.unwrap_or_default(),
         zone,
         spec,
         mapping,
@@ -52,16 +51,6 @@ fn topics(node: &Node) -> Result<Vec<String>> {
         Err(node.error("there is no input topic; write topics = [\"traffic\"]"))
     } else {
         Ok(topics)
-    }
-}
-
-fn start(text: &str, zone: &TimeZone) -> Result<Start, String> {
-    match &*text.trim().to_lowercase() {
-        "earliest" => Ok(Start::Earliest),
-        "latest" => Ok(Start::Latest),
-        _ => parse::time(text, zone)
-            .map(Start::At)
-            .map_err(|_| format!("start is {text:?}; write earliest, latest or a time such as 2026-03-01T00:00:00Z")),
     }
 }
 

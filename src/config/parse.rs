@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use jiff::tz::TimeZone;
 
-use crate::engine::{Period, Shape};
+use crate::engine::{Period, Shape, Start};
 pub use crate::record::{parse_duration as duration, parse_time as time};
 
 /// A tumbling window: a duration, or a `day`, `week` or `month` of the zone's calendar.
@@ -79,4 +79,15 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let likeness = |candidate: &str| strsim::normalized_damerau_levenshtein(&word, &candidate.to_lowercase());
     let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
     scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
+
+/// Where reading begins.
+pub fn start(text: &str, zone: &TimeZone) -> Result<Start, String> {
+    match &*text.trim().to_lowercase() {
+        "earliest" => Ok(Start::Earliest),
+        "latest" => Ok(Start::Latest),
+        _ => time(text, zone)
+            .map(Start::At)
+            .map_err(|_| format!("start is {text:?}; write earliest, latest or a time such as 2026-03-01T00:00:00Z")),
+    }
 }

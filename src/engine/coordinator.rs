@@ -126,6 +126,11 @@ impl Coordinator {
         )
     }
 
+    /// For new shares, none of which has been told to pause.
+    pub fn unpaused(self) -> Self {
+        Self { paused: BTreeSet::new(), full: BTreeSet::new(), ..self }
+    }
+
     /// Whether this window's `summary` is still to come.
     pub fn awaits(&self, lane: LaneId, span: Span) -> bool {
         self.open.contains(&(lane, span)) || self.closing.contains_key(&(lane, span))

@@ -57,9 +57,15 @@ pub fn records(sender: u16, letter: &[u8], size: usize) -> impl Iterator<Item = 
 pub struct Inbox {
     pub next: Offset,
     unfinished: BTreeMap<u16, Vec<u8>>,
+    /// How many whole letters each share has sent.
+    received: BTreeMap<u16, u64>,
 }
 
 impl Inbox {
+    pub fn letters_from(&self, sender: u16) -> u64 {
+        self.received.get(&sender).copied().unwrap_or(0)
+    }
+
     /// Returns the sender and the messages of the letter that this record completes.
     pub fn receive(&mut self, offset: Offset, record: &[u8]) -> Result<Option<(u16, Vec<Message>)>, Halt> {
         if offset < self.next {
@@ -78,6 +84,7 @@ impl Inbox {
             (message, rest) = postcard::take_from_bytes(rest).map_err(|_| Halt::BadExchange { offset })?;
             messages.push(message);
         }
+        *self.received.entry(sender).or_default() += 1;
         Ok(Some((sender, messages)))
     }
 }

@@ -14,6 +14,7 @@ mod inputs;
 mod journal;
 mod ledger;
 mod memory;
+mod moving;
 mod positions;
 mod rows;
 mod rules;
@@ -33,7 +34,7 @@ pub use halt::Halt;
 pub use inputs::{Bounds, Gap, Inputs, Offset, Offsets, Partition, Position, Read, Request, ShareId, Source};
 pub use journal::{Frame, Journal, encode};
 pub use ledger::{
-    BUCKETS, Bucket, BucketId, Buckets, Change, Closing, Index, Lane, LaneId, Ledger, Open, Output, Part, Size,
+    BUCKETS, Bucket, BucketId, Buckets, Change, Closing, Hull, Index, Lane, LaneId, Ledger, Open, Output, Part, Size,
     SliceId, bucket_of,
 };
 pub use memory::{Memory, Recall, Settled, Settler};

@@ -26,6 +26,8 @@ pub struct State {
     /// For every input partition, the offset below which this share's buckets have their sums from it.
     pub covered: Offsets,
     pub inbox: Inbox,
+    /// How many letters it has sent to each share. With the inboxes' counts, a reader can cut all shares consistently.
+    pub sent: BTreeMap<u16, u64>,
     pub paused: BTreeSet<Partition>,
     pub coordinator: Option<Coordinator>,
     /// An import has begun and not finished, so buckets may be missing.
@@ -41,9 +43,9 @@ pub struct Stored {
 
 impl Stored {
     pub fn new(id: ShareId) -> Self {
-        let (inputs, counts, covered, inbox, paused) = Default::default();
+        let (inputs, counts, covered, inbox, sent, paused) = Default::default();
         let coordinator = (id.number == 0).then(Coordinator::default);
-        let state = State { id, inputs, counts, covered, inbox, paused, coordinator, is_importing: false };
+        let state = State { id, inputs, counts, covered, inbox, sent, paused, coordinator, is_importing: false };
         Self { state, index: Index::default(), buckets: Arc::default() }
     }
 }
@@ -213,6 +215,7 @@ impl Share {
             self.ledger.index.saturated |= output.saturated;
         }
         self.state.counts.add(&commit.counts);
+        commit.letters.keys().for_each(|&to| *self.state.sent.entry(to).or_default() += 1);
         if has_journal {
             self.size = self.ledger.buckets.size();
         }

@@ -16,7 +16,7 @@ pub struct Tally {
 
 impl Tally {
     #[inline]
-    fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: &Self) {
         self.subscribers += other.subscribers;
         self.usage.add(&other.usage);
     }

@@ -6,6 +6,7 @@ mod describe;
 mod embedded;
 mod error;
 mod fetcher;
+mod group;
 mod membership;
 mod outbox;
 mod rights;

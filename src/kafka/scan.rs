@@ -11,6 +11,9 @@ impl Admin {
     /// The Kafka timestamp of the first committed message in each range. No transaction in them may be open.
     pub fn first_timestamps(&self, ranges: &[(Partition, Range<Offset>)]) -> Result<Vec<Option<Millis>>, Error> {
         let mut firsts = vec![None; ranges.len()];
+        if ranges.is_empty() {
+            return Ok(firsts);
+        }
         let starts = ranges.iter().map(|(partition, range)| (partition.clone(), range.start));
         let mut fetcher = Fetcher::new(&self.cluster, starts)?;
         let mut heard = Instant::now();

@@ -5,16 +5,15 @@
 //! are read, and so does the output their rows. Only rows between its two ends may be from later commits.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 
+use super::letters::Post;
 use crate::checkpoint::Restorer;
 use crate::config::Config;
-use crate::engine::exchange::Message;
 use crate::engine::{
-    BUCKETS, BucketId, Counts, Halt, Lane, LaneId, Ledger, Offset, Partition, Position, Rows, Rules, ShareId, Span,
-    Stored, Sums, bucket_of,
+    BUCKETS, BucketId, Counts, Halt, Lane, LaneId, Messages, Offset, Partition, Position, ShareId, Span, Stored, Sums,
+    bucket_of,
 };
 use crate::kafka::{Admin, Mark};
 use crate::record::Subscriber;
@@ -25,7 +24,9 @@ use crate::service::restore_all;
 pub struct Scope<'a> {
     /// Only the buckets of these subscribers, unless there are none.
     pub subscribers: &'a [Subscriber],
-    /// Also find where the rows of these commits end.
+    /// All shares' input offsets too.
+    pub with_offsets: bool,
+    /// All shares, and where the rows of these commits end.
     pub with_rows: bool,
 }
 
@@ -33,7 +34,7 @@ pub struct Snapshot {
     /// By number. A share that the scope does not need is empty.
     pub shares: Vec<Stored>,
     /// Corrections that unread letters will lead to.
-    pub(super) owed: Vec<Rows>,
+    pub(super) owed: Vec<Messages>,
     pub(super) has_unread_letters: bool,
     pub(super) output: Vec<Stretch>,
     /// The state topic as it was read.
@@ -64,11 +65,13 @@ impl Snapshot {
         let mut logs = partitions_of(config.state_topic())?;
         let count = logs.len() as u16;
         ensure!(count > 0, no_checkpoint());
-        let only = (!scope.subscribers.is_empty()).then(|| scope.subscribers.iter().map(bucket_of).collect::<Vec<_>>());
-        // Rows and offsets are known only to all shares together.
+        // A table can give a RADIUS user's sums to a subscriber in another bucket than the one that has the session.
+        let is_local = count == 1 || config.input.mapping.retention().is_none_or(|it| it.sessions.is_none());
+        let only = (is_local && !scope.subscribers.is_empty())
+            .then(|| scope.subscribers.iter().map(bucket_of).collect::<Vec<_>>());
         let is_needed = |log: &Partition| {
             let owns = |&bucket: &BucketId| i32::from(ShareId::of_bucket(bucket, count)) == log.number;
-            scope.with_rows || only.as_ref().is_none_or(|only| only.iter().any(owns))
+            scope.with_rows || scope.with_offsets || only.as_ref().is_none_or(|only| only.iter().any(owns))
         };
         logs.retain(is_needed);
         let exchange = |log: &Partition| Partition { topic: config.exchange_topic().into(), ..*log };
@@ -98,51 +101,28 @@ impl Snapshot {
         let restored = restore_all(admin, &logs, || Restorer::only(only.clone()), || Ok(()))?;
         ensure!(restored.iter().any(Option::is_some) || logs.len() < count.into(), no_checkpoint());
 
-        let shares = (0..count).map(|number| Stored::new(ShareId { number, count })).collect();
-        let mut snapshot = Self { shares, owed: Vec::new(), has_unread_letters: false, output, logs };
-        for (index, (restored, letters)) in restored.into_iter().zip(letters).enumerate() {
-            let number = snapshot.logs[index].0.number as usize;
-            let share = &mut snapshot.shares[number];
-            if let Some(restored) = restored {
-                ensure!(!restored.stored.state.is_importing, Halt::HalfImported);
-                let stored = restored.stored.state.id.count;
-                ensure!(stored == count, Halt::ShareCount { stored, configured: count });
-                *share = restored.stored;
-            }
-            let next = share.state.inbox.next;
-            if let Some((partition, _)) = inboxes.get(index).filter(|(_, letters)| letters.start > next) {
-                bail!("{partition} no longer has offset {next}, so sums on their way between shares are lost");
-            }
-            snapshot.deliver(number, letters, only.as_deref())?;
+        let mut shares: Vec<_> = (0..count).map(|number| Stored::new(ShareId { number, count })).collect();
+        for (stored, (log, _)) in restored.into_iter().zip(&logs).filter_map(|(it, log)| Some((it?.stored, log))) {
+            ensure!(!stored.state.is_importing, Halt::HalfImported);
+            ensure!(
+                stored.state.id.count == count,
+                Halt::ShareCount { stored: stored.state.id.count, configured: count }
+            );
+            shares[log.number as usize] = stored;
         }
-        Ok(snapshot)
-    }
-
-    /// Adds the sums in a share's unread letters. It closes no window, so what is published stays as it is.
-    fn deliver(
-        &mut self,
-        share: usize,
-        letters: Vec<(Offset, Vec<u8>)>,
-        only: Option<&[BucketId]>,
-    ) -> Result<(), Halt> {
-        let Stored { state, index, buckets } = &mut self.shares[share];
-        let mut ledger = Ledger::as_stored(std::mem::take(index), buckets.clone(), Arc::new(Rules::default()));
-        for (offset, letter) in letters {
-            self.has_unread_letters |= offset >= state.inbox.next;
-            for message in state.inbox.receive(offset, &letter)?.into_iter().flat_map(|(_, messages)| messages) {
-                if let Message::Sums { mut parcels, windows, latest, upto } = message {
-                    parcels.retain(|parcel| only.is_none_or(|only| only.contains(&parcel.bucket)));
-                    state.covered.extend(upto);
-                    ledger.apply(parcels, &windows, latest);
-                }
-            }
+        let mut has_unread_letters = false;
+        for ((partition, range), letters) in inboxes.iter().zip(&letters) {
+            let next = shares[partition.number as usize].state.inbox.next;
+            ensure!(
+                range.start <= next,
+                "{partition} no longer has offset {next}, so sums on their way between shares are lost"
+            );
+            has_unread_letters |= letters.last().is_some_and(|(offset, _)| *offset >= next);
         }
-        for output in ledger.outputs {
-            state.counts.add(&output.counts);
-            self.owed.push(output.rows);
-        }
-        *index = ledger.index;
-        Ok(())
+        let mut post = Post::new(shares, only.as_deref(), logs.len() == usize::from(count));
+        inboxes.iter().zip(letters).try_for_each(|((at, _), letters)| post.deliver(at.number as u16, letters))?;
+        let (shares, owed) = post.finish();
+        Ok(Self { shares, owed, has_unread_letters, output, logs })
     }
 
     pub(super) fn owner(&self, bucket: BucketId) -> &Stored {
@@ -155,13 +135,17 @@ impl Snapshot {
         (0..=BucketId::MAX).map(take).collect()
     }
 
-    pub fn counts(&self) -> Counts {
+    pub(super) fn has_forgotten_sessions(&self) -> bool {
+        (0..=BucketId::MAX).any(|id| self.owner(id).buckets.read(id).memory().has_forgotten_sessions())
+    }
+
+    pub(super) fn counts(&self) -> Counts {
         let mut counts = Counts::default();
         self.shares.iter().for_each(|share| counts.add(&share.state.counts));
         counts
     }
 
-    pub fn positions(&self) -> impl Iterator<Item = (&Partition, &Position)> {
+    pub(super) fn positions(&self) -> impl Iterator<Item = (&Partition, &Position)> {
         self.shares.iter().flat_map(|share| &share.state.inputs.positions)
     }
 

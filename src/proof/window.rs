@@ -19,7 +19,7 @@ use crate::record::Millis;
 pub(super) const AHEAD: Millis = 2 * 3_600_000;
 
 /// One window of a snapshot.
-pub struct Window<'a> {
+pub(super) struct Window<'a> {
     snapshot: &'a Snapshot,
     pub name: &'a str,
     pub span: Span,
@@ -62,15 +62,16 @@ impl<'a> Window<'a> {
         self.stages[0].published == BUCKETS && !lanes.any(|(id, lane)| lane.window.name == self.name && awaits(id))
     }
 
-    /// Whether this holds for a lane, of any share, that has such a window.
-    pub fn any_lane(&self, holds: impl Fn(&Lane) -> bool) -> bool {
-        let is_ours = |lane: &Lane| lane.window.name == self.name && lane.window.shape.at(self.span.start) == self.span;
-        self.snapshot.lanes().any(|lane| is_ours(lane) && holds(lane))
+    /// The lanes, of all shares, that have such a window.
+    pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
+        let is_ours =
+            |lane: &&Lane| lane.window.name == self.name && lane.window.shape.at(self.span.start) == self.span;
+        self.snapshot.lanes().filter(is_ours)
     }
 
     /// Whether records may have been counted while this window was not in the config.
     pub fn is_cut(&self) -> bool {
-        self.any_lane(|lane| self.span.start < lane.since)
+        self.lanes().any(|lane| self.span.start < lane.since)
     }
 
     /// Calls `each` with the sums that are still in the checkpoint, bucket by bucket.
@@ -159,17 +160,17 @@ impl Published {
         }
         let is_trimmed = output.iter().any(|stretch| stretch.offsets.start > 0);
         let may_lack_summary = !window.is_summed_up()
-            || (published.summaries.is_empty() && window.any_lane(|lane| lane.trail.merged.holds(start)));
+            || (published.summaries.is_empty() && window.lanes().any(|lane| lane.trail.merged.holds(start)));
         if published.is_summed_up() {
-            if !window.any_lane(|lane| lane.trail.corrected.holds(start)) {
+            if !window.lanes().any(|lane| lane.trail.corrected.holds(start)) {
                 return Ok(published);
             }
-        } else if window.any_lane(|lane| lane.trail.bare.holds(start)) {
+        } else if window.lanes().any(|lane| lane.trail.bare.holds(start)) {
             bail!(
                 "{window} was published with `usage_rows = false`, so its sums by subscriber were not kept. \
                  `flowtally explain` lists a subscriber's records"
             );
-        } else if window.any_lane(|lane| lane.trail.imported.holds(start)) {
+        } else if window.lanes().any(|lane| lane.trail.imported.holds(start)) {
             bail!("{window} was published before the import, on another topic. Ask with the old config");
         } else if !may_lack_summary && is_trimmed {
             bail!("rows of {window} have expired from topic {topic:?}. Raise its `retention.ms` to keep later ones");
@@ -229,7 +230,6 @@ impl Published {
         };
         admin.scan(&ranges, take, || Ok(()))?;
         // A share that has published corrections since may have read its letters, and then its rows say it all.
-        let owed: Vec<_> = owed.iter().flat_map(|rows| rows.batches()).collect();
         for body in owed.iter().flat_map(|rows| rows.iter()).filter_map(|(_, value)| ours(value)) {
             if let Body::Correction(subscriber, usage) = body
                 && !has_moved_on[share_of(&subscriber)]

@@ -181,6 +181,17 @@ impl Bucket {
         }
     }
 
+    /// For an index in which this bucket's lanes have these numbers.
+    pub(in crate::engine) fn renumbered(self, lanes: &[LaneId]) -> Self {
+        let slices = self.slices.into_iter().map(|((lane, start), table)| ((lanes[lane], start), table)).collect();
+        let marks = self.marks.into_iter().map(|((lane, start, alert), who)| ((lanes[lane], start, alert), who));
+        Self { slices, marks: marks.collect(), sliders: BTreeMap::new(), ..self }
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
     /// The running sums.
     pub fn totals(&self) -> &Table {
         &self.totals

@@ -37,6 +37,13 @@ pub struct Load {
     pub sums: u64,
 }
 
+impl Load {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.buckets.extend(&other.buckets);
+        self.sums += other.sums;
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Open {
     pub span: Span,
@@ -140,8 +147,7 @@ pub fn route(lanes: &mut [Lane], id: LaneId, pane: Millis, load: &Load, mut touc
         }
         let new = || Open { span, load: Load::default(), closing: false, published: 0 };
         let open = lanes[id].open.entry(span.start).or_insert_with(new);
-        open.load.buckets.extend(&load.buckets);
-        open.load.sums += load.sums;
+        open.load.add(load);
         route.keep_from = route.keep_from.min(open.published);
         if open.published > 0 {
             route.late.push((span, open.published));

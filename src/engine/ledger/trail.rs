@@ -13,6 +13,10 @@ impl Hull {
         self.0.is_some_and(|(first, last)| (first..=last).contains(&start))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub(super) fn add(&mut self, start: Millis) {
         self.0 = Some(self.0.map_or((start, start), |(first, last)| (first.min(start), last.max(start))));
     }

@@ -108,6 +108,10 @@ impl Memory {
         }
     }
 
+    pub fn has_forgotten_sessions(&self) -> bool {
+        self.sessions.has_forgotten()
+    }
+
     /// How many ids and sessions it holds.
     pub fn entries(&self) -> u64 {
         (self.ids.len() + self.sessions.len()) as u64

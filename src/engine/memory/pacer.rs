@@ -27,6 +27,11 @@ impl Pacer {
         self.origin
     }
 
+    /// The origin that the shares go by, once they have read their letters.
+    pub fn told(&self) -> Option<Millis> {
+        self.told
+    }
+
     pub fn note(&mut self, reads: &[Read], retention: Option<Retention>) {
         if self.is_fixed || retention.is_none_or(|retention| retention.sessions.is_none()) {
             return;

@@ -52,6 +52,10 @@ impl Sessions {
         self.count
     }
 
+    pub fn has_forgotten(&self) -> bool {
+        self.forgotten.is_some()
+    }
+
     /// Gives the record with what the report adds to the session.
     pub fn settle(&mut self, record: &Record, report: &Report, expire: Option<Millis>, out: &mut Vec<Record>) {
         let is_start = report.status == Status::Start;

@@ -56,6 +56,11 @@ impl Timekeeper {
         times.iter().for_each(|sample| self.grace.observe(sample, timing));
     }
 
+    /// Drops the clocks of a topic that was replaced.
+    pub fn forget(&mut self, topic: &str) {
+        self.clocks.retain(|partition, _| *partition.topic != *topic);
+    }
+
     fn add_gap(&mut self, gap: Option<Span>) {
         let Some(gap) = gap else { return };
         let union = |a: Span, b: Span| Span { start: a.start.min(b.start), end: a.end.max(b.end) };

@@ -1,0 +1,47 @@
+//! Joins the indexes of shares at rest into one, and cuts one share's out of that.
+
+use super::{Index, LaneId};
+use crate::engine::ShareId;
+
+impl Index {
+    /// Whether no window is in the middle of being published.
+    pub fn is_at_rest(&self) -> bool {
+        self.closing.is_empty()
+    }
+
+    /// Takes in another share's windows. Returns the number here of each of its lanes.
+    ///
+    /// Every close goes to every share, so the closed sets are the same already.
+    pub(in crate::engine) fn join(&mut self, other: Self) -> Vec<LaneId> {
+        let mut ids = Vec::new();
+        for theirs in other.lanes {
+            let id = self.lane(&theirs.window);
+            let ours = &mut self.lanes[id];
+            ours.since = ours.since.max(theirs.since);
+            ours.trail.corrected.join(theirs.trail.corrected);
+            for (start, open) in theirs.open {
+                ours.open.entry(start).and_modify(|ours| ours.load.add(&open.load)).or_insert(open);
+            }
+            ids.push(id);
+        }
+        self.latest = self.latest.max(other.latest);
+        self.saturated |= other.saturated;
+        ids
+    }
+
+    /// For a share that publishes on a new topic.
+    pub(in crate::engine) fn part(&self, share: ShareId) -> Self {
+        let mut index = self.clone();
+        for lane in &mut index.lanes {
+            lane.trail.imported = lane.closed.hull();
+            lane.open.retain(|_, open| {
+                let buckets = std::mem::take(&mut open.load.buckets);
+                let own = buckets.iter().filter(|&bucket| ShareId::of_bucket(bucket, share.count) == share.number);
+                own.for_each(|bucket| open.load.buckets.insert(bucket));
+                open.load.sums = open.load.sums.div_ceil(share.count.into());
+                open.load.buckets.iter().next().is_some()
+            });
+        }
+        index
+    }
+}

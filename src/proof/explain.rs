@@ -1,0 +1,90 @@
+//! The input records behind one subscriber's sums.
+
+use tracing::{info, warn};
+
+use super::audit::Why;
+use super::replay::{Loss, Replay, Visitor};
+use super::{Scope, Snapshot};
+use crate::config::Config;
+use crate::engine::{Offset, Partition, Span, bucket_of};
+use crate::kafka::Admin;
+use crate::record::{Millis, Record, Subscriber, Usage};
+
+/// What one record added.
+pub struct Evidence {
+    pub time: Millis,
+    pub partition: Partition,
+    pub offset: Offset,
+    pub usage: Usage,
+}
+
+struct Finder<'a> {
+    subscriber: &'a Subscriber,
+    span: Span,
+    found: Vec<Evidence>,
+    /// Of all times.
+    total: Usage,
+}
+
+impl Visitor for Finder<'_> {
+    #[inline]
+    fn visit(&mut self, partition: &Partition, offset: Offset, Record { time, subscriber, usage, .. }: Record) {
+        if subscriber == *self.subscriber {
+            self.total.add(&usage);
+            self.found.extend(self.span.contains(time).then(|| Evidence {
+                time,
+                partition: partition.clone(),
+                offset,
+                usage,
+            }));
+        }
+    }
+}
+
+pub struct Explanation {
+    /// Oldest first.
+    pub records: Vec<Evidence>,
+    /// What all of the subscriber's records add up to, whatever their time.
+    found: Usage,
+    running: Usage,
+    /// What may be the reason if those two differ.
+    doubt: Option<Why>,
+}
+
+/// Lists committed records only, so that they add up to what `totals` says.
+pub fn explain(admin: &Admin, config: &Config, subscriber: &Subscriber, span: Span) -> anyhow::Result<Explanation> {
+    let scope = Scope { subscribers: std::slice::from_ref(subscriber), with_offsets: true, with_rows: false };
+    let snapshot = Snapshot::read(admin, config, scope)?;
+    let replay = Replay::new(admin, config, &snapshot, false)?;
+    let (finders, outcome) = replay.run(|| Finder { subscriber, span, found: Vec::new(), total: Usage::default() })?;
+    let (mut records, mut found) = (Vec::new(), Usage::default());
+    for finder in finders {
+        records.extend(finder.found);
+        found.add(&finder.total);
+    }
+    records.sort_by(|a, b| (a.time, &a.partition, a.offset).cmp(&(b.time, &b.partition, b.offset)));
+    let bucket = bucket_of(subscriber);
+    let running = snapshot.owner(bucket).buckets.read(bucket).totals().get(subscriber).copied().unwrap_or_default();
+    let is_remapped = snapshot.positions().any(|(_, position)| position.mapped_from > position.first);
+    let loss = replay.losses.first().copied().or(is_remapped.then_some(Loss::Remapped)).map(Why::Input);
+    let doubt = loss.or(snapshot.has_forgotten_sessions().then_some(Why::SessionsExpired));
+    let doubt = doubt.or(outcome.late_copies.first().map(|_| Why::LateCopy));
+    Ok(Explanation { records, found, running, doubt })
+}
+
+impl Explanation {
+    /// Logs what the listed records add up to, and whether any are missing. Returns `false` if they differ from the
+    /// running sum for no known reason.
+    pub fn conclude(&self) -> bool {
+        let mut listed = Usage::default();
+        self.records.iter().for_each(|record| listed.add(&record.usage));
+        let show = |usage: &Usage| format!("{} records with {} bytes", usage.records, usage.total_bytes());
+        info!("listed {}; the running sum has {}", show(&listed), show(&self.running));
+        if self.found != self.running {
+            let why =
+                self.doubt.map_or("the sums differ, and `flowtally audit` says more".into(), |why| why.to_string());
+            warn!("the input now has {} of this subscriber in all: {why}", show(&self.found));
+        }
+        self.found == self.running || self.doubt.is_some()
+    }
+}
