@@ -80,7 +80,7 @@ impl<'a> Post<'a> {
         let (state, ledger) = (&mut self.states[usize::from(share)], &mut self.ledgers[usize::from(share)]);
         let settled = ledger.recall(recalls, 0);
         // A share that has never committed has no lanes, and goes by another's.
-        let mut lanes = [&self.ledgers[usize::from(share)]].into_iter().chain(&self.ledgers).map(|it| &it.index.lanes);
+        let mut lanes = self.ledgers[usize::from(share)..].iter().chain(&self.ledgers).map(|it| &it.index.lanes);
         let lanes = lanes.find(|lanes| !lanes.is_empty()).into_iter().flatten();
         let windows: Vec<_> = lanes.filter(|lane| !lane.retired).map(|lane| lane.window.clone()).collect();
         let shapes: Vec<_> = windows.iter().map(|window| window.shape.clone()).collect();

@@ -1,9 +1,11 @@
 //! Tests of the `flowtally` binary as users run it, one module a topic. `scripts/test` gives them a real broker.
 
+mod audit;
 mod check;
 mod compose;
 mod config;
 mod demo;
+mod explain;
 mod feeds;
 mod generate;
 mod http;
@@ -11,5 +13,7 @@ mod monitoring;
 mod page;
 mod send;
 mod service;
+mod state;
 mod sum;
 pub mod support;
+mod totals;
