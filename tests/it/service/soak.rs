@@ -58,9 +58,9 @@ fn soak(shares: u32, instances: usize) {
     let rows = Row::parse_all(&downstream.messages());
     Window::DEFAULT.check(&rows, &records);
     check_alerts(&rows, 5_000_000);
-    job.call(&["audit"]).succeeds();
     let corrections = rows.iter().filter(|row| row.kind == "correction").count();
     println!("{shares} shares, {faults:?}: {} records, {count} rows, {corrections} corrections", records.len());
+    job.call(&["audit"]).succeeds();
 }
 
 #[test]
