@@ -1,4 +1,4 @@
-//! Reads a tidy line where it lies, in one pass: a third of the time of the careful way.
+//! Reads a tidy line where it lies, in one pass and half the time of the careful way.
 //!
 //! It hands on whatever it is unsure of and never rejects a line. A seeded test holds the two ways equal.
 
