@@ -250,7 +250,7 @@ impl Sink for Worker {
 
     fn reading(&mut self, reading: record::Reading) {
         self.marker_time(reading.record.time);
-        self.unsettled.readings.push(reading);
+        self.unsettled.push(reading);
     }
 
     fn marker_time(&mut self, time: Millis) {

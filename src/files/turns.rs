@@ -1,17 +1,20 @@
 //! Settles readings in the order of the files, while threads parse their blocks side by side.
 //!
-//! The window that a RADIUS increment lands in depends on the reports before it, and must not depend on a race.
+//! The window that a RADIUS increment lands in depends on the reports before it, and must not depend on a race. So
+//! blocks pass a row of desks in the order of their tickets. Each desk has some of the subscribers, and one block can
+//! be at the second while the next is at the first.
 
 use std::sync::{Condvar, Mutex};
 
-use crate::engine::{Settled, Settler};
+use crate::engine::{Settled, Settler, bucket_of};
 use crate::record::{Millis, Reading, Retention};
+
+const DESKS: usize = 8;
 
 pub struct Turns {
     /// The next block's number, over all inputs.
     tickets: Mutex<u64>,
-    desk: Mutex<Desk>,
-    moved: Condvar,
+    desks: [(Mutex<Desk>, Condvar); DESKS],
 }
 
 struct Desk {
@@ -24,15 +27,22 @@ struct Desk {
 /// What a block needs settled.
 #[derive(Default)]
 pub struct Unsettled {
-    pub readings: Vec<Reading>,
+    readings: [Vec<Reading>; DESKS],
     /// The time of its first reading or marker.
     pub first: Option<Millis>,
 }
 
+impl Unsettled {
+    #[inline]
+    pub fn push(&mut self, reading: Reading) {
+        self.readings[usize::from(bucket_of(reading.home())) % DESKS].push(reading);
+    }
+}
+
 impl Turns {
     pub fn new(retention: Retention) -> Self {
-        let desk = Desk { turn: 0, settler: Settler::new(retention), origin: None };
-        Self { tickets: Mutex::new(0), desk: Mutex::new(desk), moved: Condvar::new() }
+        let desk = |_| (Mutex::new(Desk { turn: 0, settler: Settler::new(retention), origin: None }), Condvar::new());
+        Self { tickets: Mutex::new(0), desks: std::array::from_fn(desk) }
     }
 
     /// Runs `choose` while no block is being taken.
@@ -51,23 +61,28 @@ impl Turns {
     }
 
     pub fn settle(&self, ticket: u64, input: usize, block: &mut Unsettled, settled: &mut Settled) {
-        let desk = self.desk.lock().expect("no thread panics");
-        let mut desk = self.moved.wait_while(desk, |desk| desk.turn != ticket).expect("no thread panics");
-        if let Some(first) = block.first.take().filter(|_| desk.origin.is_none_or(|(_, last)| last != input)) {
-            desk.origin = Some((desk.origin.map_or(first, |(origin, _)| origin.min(first)), input));
+        let first = block.first.take();
+        for ((desk, moved), readings) in self.desks.iter().zip(&mut block.readings) {
+            let desk = desk.lock().expect("no thread panics");
+            let mut desk = moved.wait_while(desk, |desk| desk.turn != ticket).expect("no thread panics");
+            if let Some(first) = first.filter(|_| desk.origin.is_none_or(|(_, last)| last != input)) {
+                desk.origin = Some((desk.origin.map_or(first, |(origin, _)| origin.min(first)), input));
+            }
+            desk.settler.settle_all(readings, settled);
+            desk.turn += 1;
+            drop(desk);
+            moved.notify_all();
+            readings.clear();
         }
-        block.readings.iter().for_each(|reading| desk.settler.settle(reading, settled));
-        desk.turn += 1;
-        drop(desk);
-        self.moved.notify_all();
-        block.readings.clear();
     }
 
     /// Gives what could not be counted until every input's first record was known.
     pub fn finish(self, settled: &mut Settled) {
-        let mut desk = self.desk.into_inner().expect("no thread panics");
-        if let Some((origin, _)) = desk.origin {
-            desk.settler.set_origin(origin, settled);
+        for (desk, _) in self.desks {
+            let mut desk = desk.into_inner().expect("no thread panics");
+            if let Some((origin, _)) = desk.origin {
+                desk.settler.set_origin(origin, settled);
+            }
         }
     }
 }

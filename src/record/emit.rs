@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::flows::Flows;
+use super::flows::{Flows, PrefixKeys};
 use super::layout::Role;
 use super::meaning::{Dating, LastTime, Line};
 use super::outcome::Fault;
@@ -14,6 +14,7 @@ const NO_TRAFFIC: Usage = Usage { up_bytes: 0, down_bytes: 0, up_packets: 0, dow
 #[derive(Default)]
 pub(super) struct Emitter {
     last_time: LastTime,
+    prefix_keys: PrefixKeys,
     buffer: Vec<u8>,
 }
 
@@ -108,9 +109,9 @@ impl Emitter {
             sink.default_sampling();
         }
 
-        let key = |role, address: IpAddr| -> Subscriber {
+        let mut key = |role, address: IpAddr| -> Subscriber {
             let owner = line.mapping.table.as_ref().and_then(|table| table.owner_of_address(address, time));
-            owner.cloned().unwrap_or_else(|| flows.key(address, line.text(role)))
+            owner.cloned().unwrap_or_else(|| flows.key(address, line.text(role), &mut self.prefix_keys))
         };
         let (src, mut dst) = (src.map(|src| key(Role::Src, src)), dst.map(|dst| key(Role::Dst, dst)));
         let down = Usage { down_bytes: bytes, down_packets: packets, ..NO_TRAFFIC };

@@ -1,7 +1,8 @@
 //! Whose traffic a flow is: the operator's networks, and the key of an address in them.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv6Addr};
 
+use foldhash::HashMap;
 use ipnet::{IpNet, Ipv6Net};
 
 use super::Subscriber;
@@ -44,10 +45,10 @@ impl Flows {
     }
 
     /// The subscriber for an address that was written as `text`.
-    pub fn key(&self, address: IpAddr, text: &[u8]) -> Subscriber {
+    pub fn key(&self, address: IpAddr, text: &[u8], known: &mut PrefixKeys) -> Subscriber {
         match address {
             IpAddr::V6(address) if self.ipv6_prefix < 128 => {
-                Subscriber::new(&Ipv6Net::new_assert(address, self.ipv6_prefix).trunc().to_string())
+                known.get(Ipv6Net::new_assert(address, self.ipv6_prefix).trunc())
             }
             // There is one way to write IPv4, but for the form that is mapped into IPv6.
             IpAddr::V4(_) if !text.contains(&b':') => Subscriber::from_utf8(text).expect("an address is ASCII"),
@@ -56,10 +57,47 @@ impl Flows {
     }
 }
 
+/// Keys of IPv6 prefixes, which are slow to write out.
+#[derive(Default)]
+pub(super) struct PrefixKeys(HashMap<Ipv6Addr, Subscriber>);
+
+impl PrefixKeys {
+    const MOST: usize = 100_000;
+
+    fn get(&mut self, prefix: Ipv6Net) -> Subscriber {
+        if self.0.len() == Self::MOST {
+            self.0.clear();
+        }
+        self.0.entry(prefix.addr()).or_insert_with(|| Subscriber::new(&prefix.to_string())).clone()
+    }
+}
+
 #[inline]
 pub(super) fn address(text: &[u8]) -> Option<IpAddr> {
-    let text = str::from_utf8(text).ok()?;
-    text.parse::<Ipv4Addr>().map(IpAddr::V4).or_else(|_| text.parse().map(IpAddr::V6)).ok().map(|ip| ip.to_canonical())
+    let address = plain_ipv6(text).map(IpAddr::V6).or_else(|| str::from_utf8(text).ok()?.parse().ok());
+    address.map(|address| address.to_canonical())
+}
+
+/// Hexadecimal groups only. The standard parser, which takes the rest, tries IPv4 at each group and is slow for it.
+#[inline]
+fn plain_ipv6(text: &[u8]) -> Option<Ipv6Addr> {
+    let (mut groups, mut count, mut digits, mut gap) = ([0u16; 8], 0, 0, None);
+    for (at, &byte) in text.iter().enumerate() {
+        if byte != b':' {
+            let group = groups.get_mut(count).filter(|_| digits < 4)?;
+            (*group, digits) = (*group << 4 | char::from(byte).to_digit(16)? as u16, digits + 1);
+        } else if digits > 0 {
+            (count, digits) = (count + 1, 0);
+        } else if at == 0 || gap.replace(count).is_some() {
+            return None;
+        }
+    }
+    match gap {
+        Some(gap) if digits > 0 && count < 7 => groups[gap..].rotate_right(7 - count),
+        None if digits > 0 && count == 7 => {}
+        _ => return None,
+    }
+    Some(groups.into())
 }
 
 /// A prefix, or one address.
@@ -68,5 +106,22 @@ pub(super) fn network(text: &str) -> Option<IpNet> {
         text.parse().ok().map(|net: IpNet| net.trunc())
     } else {
         address(text.as_bytes()).map(IpNet::from)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_read_as_the_standard_library_reads_them() {
+        let (mut random, mut plain) = (fastrand::Rng::with_seed(1), 0);
+        let pieces = ["0:", "1:", "db8:", "FFFF:", "a:", "b:", ":", "7", "2001", "g", "1.2.3.4"];
+        for _ in 0..200_000 {
+            let text: String = (0..random.usize(..11)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            assert_eq!(address(text.as_bytes()), text.parse().ok().map(|ip: IpAddr| ip.to_canonical()), "{text}");
+            plain += usize::from(plain_ipv6(text.as_bytes()).is_some());
+        }
+        assert!(plain > 1000);
     }
 }

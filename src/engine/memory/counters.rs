@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::prefetch;
 use crate::record::{Millis, Report, Status, Usage};
 
 const WRAP: u64 = 1 << 32;
@@ -38,7 +39,11 @@ struct Point {
 
 impl Counters {
     pub fn new(from_zero: bool) -> Self {
-        Self { points: Vec::new(), counted: [0; 4], from_zero: [from_zero; 4] }
+        Self { points: Vec::with_capacity(3), counted: [0; 4], from_zero: [from_zero; 4] }
+    }
+
+    pub fn prefetch(&self) {
+        self.points.iter().for_each(|point| prefetch(point));
     }
 
     /// Returns what the report adds.

@@ -77,9 +77,7 @@ pub struct Memory {
 impl Memory {
     pub fn apply(&mut self, recall: &Recall, settled: &mut Settled) {
         match recall {
-            Recall::Settle { readings, retention } => {
-                readings.iter().for_each(|reading| self.settle(reading, *retention, settled));
-            }
+            Recall::Settle { readings, retention } => self.settle_all(readings, *retention, settled),
             Recall::Origin(origin) => self.sessions.set_origin(*origin, &mut settled.records),
             Recall::Forget { watermark, retention } => {
                 self.ids.retain(|_, heard| heard.is_recent(*watermark, retention.ids.unwrap_or(0)));
@@ -89,6 +87,13 @@ impl Memory {
                     self.sessions.forget(*watermark, expire);
                 }
             }
+        }
+    }
+
+    fn settle_all(&mut self, readings: &[Reading], retention: Retention, settled: &mut Settled) {
+        for readings in readings.chunks(Sessions::AHEAD) {
+            self.sessions.prefetch(readings);
+            readings.iter().for_each(|reading| self.settle(reading, retention, settled));
         }
     }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Heard;
 use super::counters::Counters;
-use crate::record::{Id, Millis, Record, Report, Status, Subscriber, Usage};
+use crate::engine::prefetch;
+use crate::record::{Id, Millis, Reading, Record, Report, Status, Subscriber, Usage};
 
 /// A NAS rounds both its clock and a session's age to seconds.
 const JITTER: Millis = 2_000;
@@ -48,6 +49,18 @@ struct Held {
 }
 
 impl Sessions {
+    pub const AHEAD: usize = 32;
+
+    /// A session lies three pointers deep. Followed for many at once, they wait for memory together.
+    pub fn prefetch(&self, readings: &[Reading]) {
+        let mut newest = [None; Self::AHEAD];
+        for (session, report) in newest.iter_mut().zip(readings.iter().filter_map(|reading| reading.report.as_ref())) {
+            *session = self.by_id.get(&report.session).and_then(|sessions| sessions.last());
+        }
+        newest.iter().flatten().for_each(|session| prefetch(*session));
+        newest.iter().flatten().for_each(|session| session.counters.prefetch());
+    }
+
     pub fn len(&self) -> usize {
         self.count
     }

@@ -18,6 +18,11 @@ impl Settler {
         self.memory.settle(reading, self.retention, settled);
     }
 
+    /// Faster than one by one.
+    pub fn settle_all(&mut self, readings: &[Reading], settled: &mut Settled) {
+        self.memory.settle_all(readings, self.retention, settled);
+    }
+
     /// The sums are the same whether this comes before the readings or after them.
     pub fn set_origin(&mut self, origin: Millis, settled: &mut Settled) {
         self.memory.apply(&Recall::Origin(origin), settled);

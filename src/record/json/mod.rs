@@ -14,7 +14,7 @@ mod tests;
 pub(super) use authority::is_one_value;
 pub(super) use paths::Paths;
 
-use super::fields::{Fields, Kind, Value};
+use super::fields::{Fields, Kind, Value, block, is};
 use super::outcome::Fault;
 use shape::Shape;
 
@@ -75,9 +75,17 @@ fn unescape(fields: &mut Fields) {
         let Value { start, end, kind: Kind::Escaped } = fields.values[slot] else { continue };
         fields.values[slot] = fields.append(Kind::String, |bytes| {
             let (mut at, end, before) = (start as usize, end as usize, bytes.len());
-            while let Some(plain) = memchr::memchr(b'\\', &bytes[at..end]) {
-                bytes.extend_from_within(at..at + plain);
-                at += plain + 2;
+            while at < end {
+                // Whole blocks are copied and then cut back, which needs no call.
+                let block = block(bytes, at);
+                let plain = (is(block, b'\\').to_bitmask().trailing_zeros() as usize).min(16).min(end - at);
+                bytes.extend_from_slice(block.as_array());
+                bytes.truncate(bytes.len() - 16 + plain);
+                at += plain;
+                if at == end || bytes[at] != b'\\' {
+                    continue;
+                }
+                at += 2;
                 bytes.push(match bytes[at - 1] {
                     b't' => b'\t',
                     same @ (b'"' | b'\\' | b'/') => same,
@@ -88,7 +96,6 @@ fn unescape(fields: &mut Fields) {
                     }
                 });
             }
-            bytes.extend_from_within(at..end);
         });
     }
 }

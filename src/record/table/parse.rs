@@ -27,6 +27,9 @@ pub struct TableError {
 /// How many title rows may stand above the header.
 const TITLE_ROWS: usize = 50;
 
+/// After this many rows, room is made for the rest.
+const SAMPLE: usize = 1000;
+
 /// The `from` of a row without one.
 const ALWAYS: Millis = Millis::MIN;
 
@@ -82,7 +85,8 @@ impl SubscriberTable {
         })?;
         let header = header.map_err(|message| error(start, message))?;
 
-        let mut builder = Builder { table: Self::default(), header, times, plans: HashMap::default() };
+        let lines = memchr::memchr_iter(b'\n', &text).count().min(text.len() / 16);
+        let mut builder = Builder { table: Self::default(), header, times, plans: HashMap::default(), lines };
         let mut rows = csv::ReaderBuilder::new().delimiter(separator.byte()).flexible(true).from_reader(&text[start..]);
         let mut row = ByteRecord::new();
         while rows.read_byte_record(&mut row).map_err(|cause| error(start, cause.to_string()))? {
@@ -100,6 +104,8 @@ struct Builder<'a> {
     times: &'a TimeFormat,
     /// Positions in the table's plans, by name in lower case.
     plans: HashMap<String, u32>,
+    /// About how many rows there are.
+    lines: usize,
 }
 
 impl Builder<'_> {
@@ -142,6 +148,9 @@ impl Builder<'_> {
             None => None,
         };
         self.table.rows += 1;
+        if self.table.rows == SAMPLE {
+            self.make_room();
+        }
         let plan = (!plan.is_empty()).then(|| self.plan(plan));
         self.add_terms(&subscriber, Terms { from, plan, quota })?;
         if key.is_empty() && (plan.is_some() || quota.is_some()) {
@@ -149,6 +158,15 @@ impl Builder<'_> {
         } else {
             self.add_owner(key, from, subscriber)
         }
+    }
+
+    /// Takes the rest of the file to be like its beginning. Tables that grow step by step touch twice the memory.
+    fn make_room(&mut self) {
+        let rest = |sampled: usize| sampled * self.lines.saturating_sub(SAMPLE) / SAMPLE;
+        let SubscriberTable { ids, networks, terms, .. } = &mut self.table;
+        ids.reserve(rest(ids.len()));
+        networks.reserve(rest(networks.len()));
+        terms.reserve(rest(terms.len()));
     }
 
     fn plan(&mut self, name: &str) -> u32 {
