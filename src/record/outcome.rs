@@ -16,7 +16,8 @@ pub trait Sink {
         self.record(record);
     }
 
-    /// Comes in place of a record if the mapping has a [retention](super::Mapping::retention).
+    /// Comes in place of a record if the mapping has a [retention](super::Mapping::retention). A sink that sums
+    /// must settle it; this default suits only one that shows how records are read.
     fn reading(&mut self, reading: Reading) {
         self.record(reading.record);
     }

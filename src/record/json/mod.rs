@@ -29,18 +29,23 @@ pub(super) struct Reader {
     /// The last one to fit comes first.
     shapes: Vec<Shape>,
     misses: usize,
+    /// How many lines in a row have fitted no shape.
+    streak: usize,
 }
 
 impl Reader {
     pub fn new(paths: &Paths) -> Self {
-        Self { paths: paths.clone(), shapes: Vec::new(), misses: 0 }
+        Self { paths: paths.clone(), shapes: Vec::new(), misses: 0, streak: 0 }
     }
 
     /// Fills in the values of the loaded line.
     #[inline]
     pub fn read(&mut self, fields: &mut Fields) -> Result<(), Fault> {
         let escapes = match self.shapes.first().and_then(|shape| shape.read(fields)) {
-            Some(escapes) => escapes,
+            Some(escapes) => {
+                self.streak = 0;
+                escapes
+            }
             None => self.read_unexpected(fields)?,
         };
         if escapes {
@@ -51,13 +56,16 @@ impl Reader {
 
     /// Returns whether a value may have escapes.
     fn read_unexpected(&mut self, fields: &mut Fields) -> Result<bool, Fault> {
-        for index in 1..self.shapes.len() {
+        let is_worth_trying = self.streak < LEARN_EVERY || self.streak.is_multiple_of(LEARN_EVERY / 4);
+        for index in 1..if is_worth_trying { self.shapes.len() } else { 0 } {
             if let Some(escapes) = self.shapes[index].read(fields) {
                 self.shapes.swap(0, index);
+                self.streak = 0;
                 return Ok(escapes);
             }
         }
         self.misses += 1;
+        self.streak += 1;
         let learn = self.shapes.len() < SHAPES || self.misses.is_multiple_of(LEARN_EVERY);
         let mut holes = learn.then(Vec::new);
         if scan::object(&self.paths, fields, &mut holes).is_none() {

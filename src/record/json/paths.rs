@@ -7,6 +7,14 @@ pub(super) struct Node {
     /// Where the value here goes, or [`UNMAPPED`].
     pub slot: Slot,
     pub children: Vec<(Box<[u8]>, Node)>,
+    /// The [`tag`] of each child's key.
+    pub tags: Vec<u64>,
+}
+
+/// A key's length and first seven bytes, given the eight bytes from its start.
+#[inline(always)]
+fn tag(start: [u8; 8], len: usize) -> u64 {
+    u64::from_le_bytes(start) & ((1 << (8 * len.min(7))) - 1) | (len as u64) << 56
 }
 
 impl Node {
@@ -15,8 +23,19 @@ impl Node {
         self.children.iter().position(|(name, _)| **name == *key)
     }
 
+    /// The same for a key within padded bytes. Keys in changing order would make a guess of each comparison's branch.
+    #[inline(always)]
+    pub fn position_of(&self, bytes: &[u8], start: usize, end: usize) -> Option<usize> {
+        let wanted = tag(bytes[start..start + 8].try_into().expect("8 bytes"), end - start);
+        let pick = |found, (at, &tag)| std::hint::select_unpredictable(tag == wanted, at, found);
+        let likely = self.tags.iter().enumerate().fold(usize::MAX, pick);
+        let key = &bytes[start..end];
+        if *self.children.get(likely)?.0 == *key { Some(likely) } else { self.position(key) }
+    }
+
     fn child(&mut self, key: &str) -> &mut Self {
         let position = self.position(key.as_bytes()).unwrap_or_else(|| {
+            self.tags.push(tag(std::array::from_fn(|at| *key.as_bytes().get(at).unwrap_or(&0)), key.len()));
             self.children.push((key.as_bytes().into(), Self::default()));
             self.children.len() - 1
         });

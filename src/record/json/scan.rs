@@ -13,7 +13,7 @@ use crate::record::fields::{Fields, Kind, UNMAPPED, Value, find, is};
 /// Deeper nesting is left to the authority, which knows the limit.
 const DEPTH: usize = 32;
 
-static UNWANTED: Node = Node { slot: UNMAPPED, children: Vec::new() };
+static UNWANTED: Node = Node { slot: UNMAPPED, children: Vec::new(), tags: Vec::new() };
 
 /// Fills in the values. If there are `holes`, lists the line's values there, or takes the list away if the line
 /// cannot serve as a shape.
@@ -54,11 +54,11 @@ impl Scan<'_> {
             let position = if close == b'}' {
                 (bytes[at] == b'"').then_some(())?;
                 let (end, escapes) = string(bytes, at + 1)?;
-                let key = &bytes[at + 1..end];
+                let position = node.position_of(bytes, at + 1, end);
                 at = spaces(bytes, end + 1);
                 (bytes[at] == b':' && (!escapes || node.children.is_empty())).then_some(())?;
                 at = spaces(bytes, at + 1);
-                node.position(key)
+                position
             } else if node.children.is_empty() {
                 None
             } else {

@@ -241,17 +241,19 @@ fn assign<K: Hash + Eq>(map: &mut HashMap<K, Owners>, key: K, from: Millis, owne
 
 fn text<'a>(row: &'a ByteRecord, at: usize, name: &str) -> Result<&'a str, String> {
     let cell = str::from_utf8(row.get(at).unwrap_or_default());
-    let cell = cell.map_err(|_| format!("`{name}` is not UTF-8: save the file as CSV UTF-8"))?.trim();
+    let cell = cell.map_err(|_| format!("`{name}` is not UTF-8: save the file as CSV UTF-8"))?;
+    let cell = cell.trim_matches(|letter: char| letter.is_whitespace() || letter == '\0');
     // Quotes after a space, and `="007"`, with which exports keep a spreadsheet from dropping zeros.
     let quoted = cell.strip_prefix('=').unwrap_or(cell).strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
     let cell = quoted.unwrap_or(cell);
     if name != "quota" && number::is_rounded(cell.as_bytes()) {
         return Err(format!("`{name}` {}", number::ROUNDED));
     }
-    if cell.len() > Subscriber::MAX_LEN || cell.contains('\n') {
-        return Err(format!(
-            "`{name}` has several lines or is longer than the limit of 128 bytes: is a quote left open?"
-        ));
+    if cell.len() > Subscriber::MAX_LEN {
+        return Err(format!("`{name}` is longer than the limit of 128 bytes: is a quote left open?"));
+    }
+    if cell.bytes().any(|byte| byte.is_ascii_control()) {
+        return Err(format!("`{name}` has a line break, tab or other control character in it: take that out"));
     }
     Ok(cell)
 }

@@ -51,6 +51,7 @@ fn a_doubtful_row_refuses_the_file_and_names_its_line() {
     for (row, cause) in [
         ("007,B", "another subscriber"),
         ("008,A,,2 GB", "another plan or quota"),
+        ("008,B\tC", "control character"),
         ("008,", "`subscriber` is empty"),
         (",B", "`match` is empty"),
         ("100.64.0.256,B", "not a valid address"),
