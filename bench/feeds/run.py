@@ -8,7 +8,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from feeds import FEEDS, SUBSCRIBERS, Feed, events, table
+from feeds.traffic import FEEDS, SUBSCRIBERS, Feed, events, table
 from measure import measure
 
 TOTALS = ["--fields", "total_bytes", "--format", "tsv"]
