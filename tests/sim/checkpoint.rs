@@ -1,7 +1,8 @@
 //! The state log: each kind of damage is named, and its size follows the state and not its age.
 
 use flowtally::checkpoint::Damage;
-use flowtally::engine::{FORMAT_VERSION, Offset, Rules};
+use flowtally::engine::{FORMAT_VERSION, Offset, Partition, Rules, ShareId, bucket_of};
+use flowtally::record::Subscriber;
 
 use crate::model::restore;
 use crate::script::{SECOND, Script};
@@ -148,4 +149,18 @@ fn a_tiny_state_keeps_under_a_megabyte_of_log() {
     run(&mut script, 10_000, 3, 1);
     assert!(script.seats[0].state.all().map(|(_, record)| record.len()).sum::<usize>() < 1 << 20);
     assert!(script.seats[0].state.oldest > 0);
+}
+
+#[test]
+fn who_owns_what_is_as_documented() {
+    for (text, hash, bucket) in [
+        ("13700000001", 0xE1CD9115B9A163D6, 225),
+        ("A", 0x89E678E982652D5C, 137),
+        ("someone@broadband.example", 0x3549A47BECF8750C, 53),
+    ] {
+        let subscriber = Subscriber::new(text);
+        assert_eq!((subscriber.fixed_hash(), bucket_of(&subscriber)), (hash, bucket));
+    }
+    let reader = |number| ShareId::of_partition(&Partition { topic: "traffic".into(), number }, 4);
+    assert_eq!(([0, 1, 2, 3].map(reader), ShareId::of_bucket(255, 4)), ([0, 1, 2, 3], 3));
 }

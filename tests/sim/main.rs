@@ -5,6 +5,7 @@ mod judge;
 mod model;
 mod plan;
 mod radius;
+mod run;
 mod script;
 mod seeds;
 mod stops;

@@ -1,24 +1,22 @@
-//! Random runs: traffic, the service's steps and faults in any order, then a calm ending, then the judge.
+//! Many random runs.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
 use fastrand::Rng;
-use flowtally::engine::{Ending, Halt, Offset, Rules};
+use flowtally::engine::Lane;
 use flowtally::record::Subscriber;
 
-use crate::judge::judge;
-use crate::model::{Cluster, Committed, Fact, Fate, Feed, Kind};
-use crate::plan::{MIDNIGHT, Plan, one_in, pick, quotas};
-use crate::radius::Session;
+use crate::model::{Committed, Feed, Kind, Row};
+use crate::plan::Plan;
+use crate::run::Run;
 
 #[test]
 fn every_promise_holds_under_random_faults() {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
     let first = number("FLOWTALLY_SIM_FROM", 0);
     for seed in first..first + number("FLOWTALLY_SIM_SEEDS", 5000) {
-        let mut random = Rng::with_seed(seed);
-        let mut run = Run::new(Plan::new(&mut random), random);
+        let mut run = Run::of(seed);
         if catch_unwind(AssertUnwindSafe(|| run.play())).is_err() {
             run.tell();
             let only = format!("FLOWTALLY_SIM_FROM={seed} FLOWTALLY_SIM_SEEDS=1");
@@ -42,174 +40,34 @@ fn every_promise_holds_with_many_subscribers() {
 }
 
 #[test]
+fn the_seeds_reach_the_rare_paths() {
+    let mut reached = BTreeMap::<_, u32>::new();
+    for seed in 0..1000 {
+        let cluster = Run::of(seed).played();
+        let any_commit = |test: fn(&Committed) -> bool| cluster.history.iter().any(test);
+        let any_row = |test: fn(&Row) -> bool| cluster.rows().any(|(_, row)| test(row));
+        let paths = [
+            ("a trimmed log", cluster.seats.iter().any(|seat| seat.state.oldest > 0)),
+            ("a pause", any_commit(|commit| commit.has_paused)),
+            ("a close in steps", any_commit(|c| c.lanes.iter().flat_map(Lane::open).any(|open| open.published > 0))),
+            ("a retired window", any_commit(|commit| commit.lanes.iter().any(|lane| lane.retired))),
+            ("a duplicate", any_commit(|commit| commit.counts.skipped.contains_key("duplicate"))),
+            ("a correction", any_row(|row| row.kind == Some(Kind::Correction))),
+            ("an alert", any_row(|row| row.kind == Some(Kind::Alert))),
+            ("a saturated sum", any_row(|row| row.usage().is_saturated())),
+        ];
+        paths.into_iter().for_each(|(path, is_reached)| *reached.entry(path).or_default() += u32::from(is_reached));
+    }
+    println!("{reached:?}");
+    assert!(reached.values().all(|&seeds| seeds >= 3));
+}
+
+#[test]
 fn a_seed_always_plays_the_same() {
     let trace = |seed| {
-        let mut random = Rng::with_seed(seed);
-        let mut run = Run::new(Plan::new(&mut random), random);
-        run.play();
-        let cluster = run.cluster;
+        let cluster = Run::of(seed).played();
         let logs = cluster.seats.iter().flat_map(|seat| seat.state.all().map(|(at, record)| (at, record.len())));
         format!("{:?} {:?}", Vec::from_iter(cluster.rows()), Vec::from_iter(logs))
     };
     (0..50).for_each(|seed| assert!(trace(seed) == trace(seed), "seed {seed}"));
-}
-
-struct Run {
-    plan: Plan,
-    random: Rng,
-    cluster: Cluster,
-    lost: Vec<Fact>,
-    sessions: Vec<Session>,
-}
-
-impl Run {
-    fn new(plan: Plan, mut random: Rng) -> Self {
-        let now = MIDNIGHT - random.i64(0..60_000);
-        let mut cluster = Cluster::new(plan.shares, plan.partitions, plan.rules(&mut random), now);
-        (cluster.knobs, cluster.quotas, cluster.is_watched) = (plan.knobs, quotas(&mut random), one_in(&mut random, 2));
-        cluster.feed = plan.feed;
-        Self { plan, random, cluster, lost: Vec::new(), sessions: Vec::new() }
-    }
-
-    fn play(&mut self) {
-        for _ in 0..self.plan.steps {
-            self.step();
-        }
-        self.finish();
-        // Only ordered times let anyone know which windows a gap has touched.
-        judge(&self.cluster, if self.plan.is_ordered { &self.lost } else { &[] });
-    }
-
-    fn tell(&self) {
-        println!("{:?}", self.plan);
-        for (partition, log) in self.cluster.inputs.iter().enumerate() {
-            log.all().for_each(|(offset, message)| println!("input {partition}@{offset}: {}", message.text));
-        }
-        for Committed { share, now, messages, rows, .. } in &self.cluster.history {
-            println!("share {share} commits at {now}, with {messages:?}");
-            rows.iter().for_each(|row| println!("  {row:?}"));
-        }
-    }
-
-    fn produce(&mut self, partition: usize) {
-        let Self { plan, random, cluster, sessions, .. } = self;
-        let message = if plan.feed == Feed::Radius {
-            if one_in(random, 5) || sessions.iter().all(|session| session.partition != partition) {
-                let subscriber = pick(random, &plan.subscribers);
-                sessions.push(Session::new(random, partition, subscriber, cluster.now));
-            }
-            let own: Vec<_> = sessions.iter_mut().filter(|session| session.partition == partition).collect();
-            random.choice(own).unwrap().report(random, cluster.now)
-        } else if plan.feed == Feed::Dedup && random.bool() {
-            // Ids of records with bad clocks may be forgotten by now.
-            let sent = cluster.inputs.iter().flat_map(|log| log.all()).map(|(_, message)| message);
-            let recent: Vec<_> = sent.filter(|old| old.facts.iter().all(|f| f.time > MIDNIGHT - 600_000)).collect();
-            random.choice(recent).cloned().unwrap_or_else(|| plan.message(random, partition, cluster.now))
-        } else {
-            plan.message(random, partition, cluster.now)
-        };
-        cluster.inputs[partition].append(message);
-    }
-
-    fn step(&mut self) {
-        let Self { plan, random, cluster, .. } = self;
-        let (share, partition) = (random.usize(cluster.shares()), random.usize(..cluster.inputs.len()));
-        let (most, again) = (pick(random, &[1, 2, Offset::MAX, Offset::MAX]), pick(random, &[0, 0, 0, 2]));
-        if cluster.seats[share].node.is_none() && !one_in(random, 4) {
-            cluster.start(share);
-        }
-        match random.u8(..64) {
-            0..=15 => {
-                self.produce(partition);
-                self.cluster.fetch(partition, if self.random.bool() { most } else { 0 }, again);
-            }
-            16 => cluster.inputs[partition].append_marker(),
-            17..=21 => cluster.fetch(partition, most, again),
-            22..=24 => cluster.hand_over(share),
-            25..=27 => cluster.deliver(share, most, again),
-            28 | 29 => cluster.send(share, random.usize(1..4)),
-            30..=38 => cluster.now += pick(random, &[1, 300, 1000, 3000, 3000, 6000, 6000, 11_000, 11_000, 70_000]),
-            // The wall clock is set back.
-            39 if !plan.is_ordered => cluster.now -= random.i64(0..8000),
-            40..=53 => {
-                cluster.deliver(share, most.saturating_mul(3), again);
-                cluster.begin_commit(share, (!one_in(random, 8)).then_some(Ending::NotYet));
-                cluster.send(share, random.usize(..3));
-                let faults = [Fate::Unconfirmed, Fate::Aborted, Fate::Torn(random.u64(..))];
-                match random.u8(..12) {
-                    0 | 1 if plan.crashes => cluster.end_commit(share, pick(random, &faults)),
-                    2 | 3 if plan.shares > 1 => {}
-                    4 => cluster.end_commit(share, Fate::Untrimmed),
-                    _ => cluster.end_commit(share, Fate::Confirmed),
-                }
-            }
-            54..=56 => _ = cluster.commit_all(Ending::NotYet),
-            57 if plan.crashes => cluster.start(share),
-            58 => {
-                cluster.quotas = quotas(random);
-                cluster.reload_quotas(share);
-            }
-            59..=61 if plan.reconfigures => {
-                cluster.rules = Arc::new(plan.edit(random, Rules::clone(&cluster.rules)));
-                cluster.start(share);
-            }
-            62 if plan.expires => self.expire(partition),
-            63 if one_in(random, 4) => {
-                cluster.add_partition();
-                cluster.start(cluster.reader_of(cluster.inputs.len() - 1));
-            }
-            _ => {}
-        }
-    }
-
-    /// Kafka deletes records that were never read. The share must stop, and go on only when told to.
-    fn expire(&mut self, partition: usize) {
-        let Self { cluster, random, lost, .. } = self;
-        let share = cluster.reader_of(partition);
-        let commit_first = |cluster: &mut Cluster| {
-            cluster.start(share);
-            cluster.begin_commit(share, None);
-            cluster.end_commit(share, Fate::Confirmed);
-        };
-        commit_first(cluster);
-        let (next, log) = (cluster.committed[partition], &mut cluster.inputs[partition]);
-        if next < log.end() {
-            let oldest = random.i64(next + 1..=log.end());
-            lost.extend(log.read(next, oldest).flat_map(|(_, message)| message.facts.iter().cloned()));
-            log.oldest = oldest;
-            assert!(matches!(cluster.try_start(share), Err(Halt::Expired { .. })), "a gap went unnoticed");
-            cluster.accepts_gaps = true;
-            commit_first(cluster);
-            cluster.accepts_gaps = false;
-        }
-    }
-
-    fn finish(&mut self) {
-        let Self { cluster, random, .. } = self;
-        for share in cluster.shares() {
-            cluster.end_commit(share, Fate::Confirmed);
-            if cluster.seats[share].node.as_ref().is_none_or(|node| !Arc::ptr_eq(&node.rules, &cluster.rules)) {
-                cluster.start(share);
-            }
-        }
-        cluster.settle(Ending::NotYet);
-        // Until here every window was closed by the clocks, so nothing but a gap or the config makes one partial.
-        if !self.plan.reconfigures && !self.plan.expires {
-            assert!(cluster.rows().all(|(_, row)| !row.partial), "a whole window is flagged as partial");
-        }
-        if random.bool() {
-            let before = cluster.rows().count();
-            cluster.settle(Ending::AllRead);
-            cluster.settle(Ending::CloseWindows);
-            let summaries = cluster.rows().skip(before).filter(|(_, row)| row.kind == Some(Kind::Summary));
-            summaries.for_each(|(now, row)| assert!(row.partial || row.span().end <= now, "closed early: {row:?}"));
-        } else {
-            // Left alone for long enough, even clocks that stand in 1970 close every window.
-            cluster.now += 60 * 365 * 86_400_000;
-            cluster.settle(Ending::NotYet);
-            cluster.now += 8 * 86_400_000;
-            cluster.settle(Ending::NotYet);
-            assert!(cluster.shares().all(|share| cluster.share(share).ledger.buckets.size().remembered == 0));
-        }
-    }
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use flowtally::engine::{Halt, Rules, Shape, Start};
+use flowtally::record::Millis;
 
-use crate::model::{Cluster, Kind};
+use crate::model::{Cluster, Feed, Kind, Message};
 use crate::script::{MINUTE, SECOND, Script, TEN, minute, play, with_shape};
 
 #[test]
@@ -64,4 +65,28 @@ fn several_shares_refuse_a_redefined_window_and_another_count() {
     assert!(matches!(alone.try_start(0), Err(Halt::ShareCount { stored: 2, configured: 1 })));
     script.rules = Arc::new(with_shape(Shape::tumbling(SECOND)));
     assert!(matches!(script.try_start(1), Err(Halt::Redefined { .. })));
+}
+
+#[test]
+fn radius_sessions_count_from_zero_only_after_the_earliest_partitions_first_record() {
+    let report = |user, time: Millis, age: Millis| {
+        let (time, age) = (time / SECOND, age / SECOND);
+        let session = format!(r#""User-Name":"{user}","Acct-Session-Id":"1","Acct-Status-Type":"Interim-Update""#);
+        let text =
+            format!(r#"{{{session},"Event-Timestamp":{time},"Acct-Session-Time":{age},"Acct-Input-Octets":500}}"#);
+        Message { text, ..Message::at(TEN) }
+    };
+    for shares in [1, 3] {
+        let mut script = Script::new(shares, 2, Rules::default());
+        script.feed = Feed::Radius;
+        script.inputs[0].append(report("young", TEN, 5 * MINUTE));
+        script.inputs[1].append(report("old", TEN - 10 * MINUTE, MINUTE));
+        // The partition that goes back furthest is read last, after a restart.
+        for speed in [0, 1] {
+            script.speeds[1] = speed;
+            script.restart();
+            script.wait(2 * MINUTE);
+        }
+        assert_eq!(script.sums(Kind::Summary), [(minute(TEN - 10 * MINUTE), 0), (minute(TEN), 500)]);
+    }
 }

@@ -68,6 +68,7 @@ impl Cluster {
             rejects: commit.rejects.iter().map(|reject| (reject.partition.number as usize, reject.offset)).collect(),
             counts: commit.counts.clone(),
             lanes: ledger.index.lanes.clone(),
+            has_paused: !state.paused.is_empty(),
             view: self.is_watched.then(|| node.share.view().0),
         };
         node.transaction = Some(Transaction { done, state: records, letters: letters.collect() });

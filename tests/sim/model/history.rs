@@ -28,6 +28,7 @@ pub struct Committed {
     pub counts: Counts,
     /// Only to learn which windows the share has been told to close.
     pub lanes: Vec<Lane>,
+    pub has_paused: bool,
     pub view: Option<View>,
 }
 
