@@ -67,7 +67,8 @@ impl<'a> Judge<'a> {
             for (&(name, span), book) in self.books.iter().filter(|((name, _), _)| *name == alert.window) {
                 for (subscriber, cell) in &book.cells {
                     let Some(threshold) = naive::threshold(alert, subscriber, None) else { continue };
-                    let is_above = |cell: &Cell| cell.held().is_some_and(|held| alert.of.of(&held) >= threshold);
+                    let is_above =
+                        |cell: &Cell| cell.usage.or(cell.held()).is_some_and(|sum| alert.of.of(&sum) >= threshold);
                     let before = self.books.get(&(name, shift(span, -step))).and_then(|b| b.cells.get(subscriber));
                     let has_fired = cell.alerts.iter().any(|(name, _)| *name == alert.name);
                     let is_due = is_above(cell) && !before.is_some_and(is_above);
