@@ -6,7 +6,7 @@ use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
-use super::properties::{java_login, usual_name};
+use super::properties::{is_secret, java_login, usual_name};
 use super::tree::{Node, Table};
 use super::{Kafka, Purpose, Result, parse};
 
@@ -131,10 +131,6 @@ fn check(key: &str, value: &str) -> Result<(), String> {
         }),
         Err(_) => Err(format!("librdkafka refuses the value of {key}; correct or remove it")),
     }
-}
-
-fn is_secret(key: &str) -> bool {
-    ["password", "secret", "passphrase", "pem", "config", "key"].iter().any(|end| key.ends_with(end))
 }
 
 fn unknown(key: &str) -> String {

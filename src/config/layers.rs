@@ -137,7 +137,11 @@ fn add_flags(root: &mut Node, flags: &Flags) -> Result<()> {
 /// `bootstrap.servers` is the same setting as `brokers`, so that the higher layer wins.
 fn add_properties(root: &mut Node, properties: Vec<Node>) -> Result<()> {
     for property in properties {
-        if properties::usual_name(&property.key) == "bootstrap.servers" {
+        let key = properties::usual_name(&property.key);
+        // Such a value would be shown in errors, and the password with it.
+        if !properties::is_secret(&key) && property.text()?.to_lowercase().contains("password=") {
+            return Err(property.error("several properties have run together; give each its own line, or its own -X"));
+        } else if key == "bootstrap.servers" {
             set(root, &["kafka"], Node { key: "brokers".into(), ..property })?;
         } else {
             root.entries_at(&["kafka", "properties"])?.push(property);

@@ -24,6 +24,10 @@ pub fn usual_name(key: &str) -> String {
     ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, usual)| (*usual).into())
 }
 
+pub fn is_secret(key: &str) -> bool {
+    ["password", "secret", "passphrase", "pem", "config", "key"].iter().any(|end| key.ends_with(end))
+}
+
 /// Without quotes, TOML reads `security.protocol = "ssl"` as a table in a table.
 pub fn flatten(entries: Vec<Node>) -> Vec<Node> {
     let dotted = |entry: Node| match entry.value {
@@ -39,7 +43,8 @@ pub fn flatten(entries: Vec<Node>) -> Vec<Node> {
 /// backslash is itself.
 pub fn from_file(file: &str, text: &str) -> Result<Vec<Node>> {
     let mut properties = Vec::new();
-    let mut lines = text.lines().map(str::trim).zip(1..);
+    let text = text.replace("\r\n", "\n");
+    let mut lines = text.split(['\n', '\r']).map(str::trim).zip(1..);
     while let Some((first, number)) = lines.next() {
         if first.is_empty() || first.starts_with(['#', '!']) {
             continue;

@@ -209,6 +209,8 @@ fn no_error_shows_a_secret() {
         ("-F", "sasl.password hunter2"),
         ("-F", "sasl.password hunter2=="),
         ("-F", "sasl.password=\nhunter2=="),
+        ("-F", "bootstrap.servers=host:1\rsasl.password=hunter2"),
+        ("-F", "security.protocol=sasl_ssl sasl.password=hunter2"),
         ("-F", "ssl.keystore.key=hunter2"),
         ("-F", "ssl.truststore.password=hunter2"),
         ("-F", "ssl.key.location=-----BEGIN PRIVATE KEY-----hunter2"),

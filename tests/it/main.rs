@@ -11,6 +11,7 @@ mod generate;
 mod http;
 mod monitoring;
 mod page;
+mod secured;
 mod send;
 mod service;
 mod state;

@@ -59,7 +59,7 @@ impl Site {
         );
         let broker = Broker::start_at(port, &properties.lines().map(str::trim).collect::<Vec<_>>());
         let scram = format!("SCRAM-SHA-512=[password={PASSWORD}]");
-        broker.tool("ConfigCommand", &["--alter", "--user", "flowtally", "--add-config", &scram]);
+        broker.tool("kafka.admin.ConfigCommand", &["--alter", "--user", "flowtally", "--add-config", &scram]);
         let job = Job { folder, ..Job::on(&broker.kafka(), 2) }.with("shares = 2\ncheckpoint.every = '20ms'");
         Self { job, broker, tls, mutual_tls, sasl }
     }
