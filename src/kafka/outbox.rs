@@ -92,6 +92,11 @@ impl Outbox {
         self.producer.as_ref().expect("set until dropped")
     }
 
+    /// Those that something was sent to.
+    pub(super) fn topics(&self) -> impl Iterator<Item = &String> {
+        self.topics.keys()
+    }
+
     /// Queues keys and values, waiting for room. Without a partition they go by key, as Java's producer sends them.
     pub fn send<'a>(
         &mut self,
@@ -146,12 +151,13 @@ impl Outbox {
 
     /// Queues one message with text headers.
     pub fn send_with_headers(
-        &self,
+        &mut self,
         topic: &str,
         key: Option<&[u8]>,
         value: Option<&[u8]>,
         headers: Properties,
     ) -> Result<(), Error> {
+        self.topic(topic, true)?;
         let mut record = BaseRecord::<[u8], [u8]>::to(topic);
         let add = |all: OwnedHeaders, &(key, value): &(&str, &str)| all.insert(Header { key, value: Some(value) });
         (record.key, record.payload, record.headers) =
@@ -231,6 +237,6 @@ impl Drop for Outbox {
     }
 }
 
-fn writing(topic: &str) -> String {
+pub(super) fn writing(topic: &str) -> String {
     format!("write to topic {topic:?}")
 }

@@ -9,7 +9,8 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::Producer;
 
 use super::admin::list;
-use super::{Admin, Cluster, Error, Outbox};
+use super::outbox::writing;
+use super::{Admin, Cluster, Error, Operation, Outbox, Resource};
 use crate::engine::Offsets;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -45,8 +46,7 @@ impl Transactions {
     ) -> Result<(), Error> {
         let failed = |error| Error::new(format!("commit as transactional id {:?}", self.id), &error);
         self.outbox.producer().begin_transaction().map_err(failed)?;
-        write(&mut self.outbox)?;
-        self.outbox.flush()?;
+        write(&mut self.outbox).and_then(|()| self.outbox.flush()).map_err(|error| self.cause(admin, error))?;
         self.send_offsets(admin, offsets)?;
         self.outbox.producer().commit_transaction(TIMEOUT).map_err(failed)?;
         // librdkafka resends a commit request by itself. The first copy could still arrive and end our next
@@ -75,6 +75,23 @@ impl Transactions {
             _ = self.outbox.producer().client().fetch_metadata(Some(&format!("{}.state", admin.cluster.group)), NUDGE);
         }
         Err(Error::from_code(doing, Code::OperationTimedOut))
+    }
+
+    /// When a topic is forbidden, the transaction fails first, and its messages only report that they were purged.
+    fn cause(&self, admin: &Admin, error: Error) -> Error {
+        // Within a transaction this call changes nothing, and answers with what has failed it.
+        let failure = self.outbox.producer().begin_transaction().err();
+        let Some(denied @ Error::Denied { .. }) =
+            failure.as_ref().map(|failure| Error::new("write its topics", failure))
+        else {
+            return error;
+        };
+        let is_forbidden = |topic: &&String| {
+            let lacking = admin.lacking(&Resource::Topic(topic.to_string()), &[Operation::Write]);
+            lacking.is_ok_and(|lacking| lacking.is_some_and(|lacking| !lacking.is_empty()))
+        };
+        let forbidden = self.outbox.topics().find(is_forbidden);
+        forbidden.map_or(denied, |topic| Error::from_code(writing(topic), Code::TopicAuthorizationFailed))
     }
 
     fn was_disturbed(&self) -> Result<bool, Error> {

@@ -9,7 +9,7 @@ fn overhead(limit: usize) -> usize {
 }
 
 /// A record too large for the topic is cut short, so that it cannot stop the stream.
-pub fn send(outbox: &Outbox, topic: &str, limit: usize, reject: &Reject) -> Result<(), Error> {
+pub fn send(outbox: &mut Outbox, topic: &str, limit: usize, reject: &Reject) -> Result<(), Error> {
     let (partition, offset) = (reject.partition.number.to_string(), reject.offset.to_string());
     let line = reject.line.map(|line| line.to_string());
     let mut headers = vec![
