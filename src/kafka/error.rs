@@ -12,8 +12,8 @@ pub enum Error {
     /// Records were deleted under a reader, or the topic was replaced.
     #[error("the offset being read in {0} is no longer there")]
     OutOfRange(String),
-    #[error("Kafka does not let this user {doing} ({why}). `flowtally check --requirements` lists the ACLs to ask for")]
-    Denied { doing: String, why: String },
+    #[error("Kafka does not let this user {doing}. `flowtally check --requirements` lists the ACLs to ask for")]
+    Denied { doing: String },
     #[error("topic {topic:?} does not exist at {brokers}. Create it, or name another with `--topic`{similar}")]
     MissingTopic { topic: String, brokers: String, similar: String },
     /// Nothing will change without a person.
@@ -78,7 +78,7 @@ impl Error {
             Code::TopicAuthorizationFailed
             | Code::GroupAuthorizationFailed
             | Code::ClusterAuthorizationFailed
-            | Code::TransactionalIdAuthorizationFailed => Self::Denied { doing, why },
+            | Code::TransactionalIdAuthorizationFailed => Self::Denied { doing },
             Code::MessageSizeTooLarge
             | Code::InvalidTopic
             | Code::InvalidRecord

@@ -45,7 +45,10 @@ impl Admin {
             (Code::NoError, Some(allowed)) => {
                 Ok(Some(wanted.iter().copied().filter(|&operation| !allowed.contains(&(operation as u32))).collect()))
             }
-            (Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed, _) => Ok(Some(wanted.to_vec())),
+            // Not even Describe is allowed, which all but DescribeConfigs imply.
+            (Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed, _) => {
+                Ok(Some(wanted.iter().copied().filter(|&operation| operation != Operation::DescribeConfigs).collect()))
+            }
             // A cluster that has never had a group has no coordinator to ask yet.
             (
                 Code::NoError | Code::UnknownTopicOrPartition | Code::GroupIdNotFound | Code::CoordinatorNotAvailable,

@@ -26,9 +26,12 @@ type Acl = [String; 3];
 fn a_secured_cluster_works_with_the_listed_rights_and_names_what_is_wrong() {
     let site = Site::start();
     let acls = site.provide_the_requirements();
-    site.each_way_to_log_in_works();
-    site.everything_works_and_no_secret_gets_out();
-    site.each_wrong_login_is_explained();
+    std::thread::scope(|scope| {
+        scope.spawn(|| site.give_all_but_one(&acls));
+        site.each_way_to_log_in_works();
+        site.everything_works_and_no_secret_gets_out();
+        site.each_wrong_login_is_explained();
+    });
     site.each_missing_right_is_named(&acls);
 }
 
@@ -183,7 +186,7 @@ impl Site {
     }
 
     /// User `lacksN` is given every ACL but the Nth.
-    fn each_missing_right_is_named(&self, acls: &[Acl]) {
+    fn give_all_but_one(&self, acls: &[Acl]) {
         for (n, [operation, kind, name]) in acls.iter().enumerate() {
             let others = (0..acls.len()).filter(|&other| other != n).map(|other| format!("User:lacks{other}"));
             let others: Vec<_> = others.collect();
@@ -191,6 +194,9 @@ impl Site {
             let args = ["--add", "--operation", operation, kind, name].into_iter().chain(principals);
             self.broker.tool("AclCommand", &args.collect::<Vec<_>>());
         }
+    }
+
+    fn each_missing_right_is_named(&self, acls: &[Acl]) {
         for (n, [operation, kind, name]) in acls.iter().enumerate() {
             let (user, resource) = (format!("lacks{n}"), format!("{} {name:?}", kind[2..].replace('-', " ")));
             if kind != "--transactional-id" {
