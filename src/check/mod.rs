@@ -18,7 +18,7 @@ use crate::service::{Need, Topics};
 /// Prints each stage as it ends. Returns the names of those that failed.
 pub fn run(config: &Config, offline: bool, out: &mut impl Write) -> io::Result<Vec<&'static str>> {
     let mut marks = Marks { out, failed: Vec::new() };
-    marks.stage("config", [Ok(settings(config))])?;
+    marks.stage("config", [settings(config)].into_iter().chain(subscriber_table(config)).map(Ok))?;
     if !offline {
         online(config, &mut marks)?;
     }
@@ -90,6 +90,18 @@ fn settings(config: &Config) -> String {
         output.topic,
         output.rejects,
     )
+}
+
+/// An alert for a plan that nobody has is valid, as the table may change, but more often it is a slip.
+fn subscriber_table(config: &Config) -> Option<String> {
+    let table = config.input.mapping.table()?;
+    let mut text = format!("the subscriber table has {} rows", table.rows());
+    for alert in &config.rules.alerts {
+        let unknown =
+            alert.plans.iter().filter(|plan| !table.plans().iter().any(|known| known.eq_ignore_ascii_case(plan)));
+        text.extend(unknown.map(|plan| format!("\nnobody in it has the plan {plan:?} of the alert {:?}", alert.name)));
+    }
+    Some(text)
 }
 
 fn rights(config: &Config, admin: &Admin) -> anyhow::Result<String> {

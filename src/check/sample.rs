@@ -9,7 +9,7 @@ use super::suggest;
 use crate::config::Config;
 use crate::engine::{Input, Offset, Partition, timestamp};
 use crate::kafka::{Admin, Description, Error, Mark};
-use crate::record::{Collected, Mapping, Millis, Parser};
+use crate::record::{Collected, Mapping, Millis, Parser, Reading, Record, Rejected, Sink, Skip};
 use crate::report::printable;
 
 /// How many messages the layout is judged on, and how many of them are shown.
@@ -85,6 +85,9 @@ impl Sample {
         if !fits(&all) {
             bail!("{text}\n{}", suggest::settings(&config.input.spec, &self.messages));
         }
+        if mapping.retention().is_some_and(|kept| kept.sessions.is_some()) {
+            text += "\nthese are the sessions' counters so far; only their growth is counted";
+        }
         if counted == 0 {
             text += "\nif that is not meant, check `skip`, `keep` and `[input.flows] networks`";
         }
@@ -93,9 +96,34 @@ impl Sample {
 }
 
 pub fn read<'a>(mapping: &Mapping, messages: impl IntoIterator<Item = &'a Message>) -> Collected {
-    let (mut parser, mut found) = (Parser::new(mapping), Collected::default());
+    let (mut parser, mut found) = (Parser::new(mapping), Found::default());
     messages.into_iter().for_each(|message| parser.message(message.value.as_deref(), message.timestamp, &mut found));
-    found
+    found.0
+}
+
+/// Shows a RADIUS report with its counters. What it adds depends on the reports before it.
+#[derive(Default)]
+struct Found(Collected);
+
+impl Sink for Found {
+    fn record(&mut self, record: Record) {
+        self.0.record(record);
+    }
+
+    fn skip(&mut self, why: Skip) {
+        self.0.skip(why);
+    }
+
+    fn reject(&mut self, rejected: Rejected<'_>) {
+        self.0.reject(rejected);
+    }
+
+    fn reading(&mut self, Reading { mut record, report, .. }: Reading) {
+        if let Some([up, down, ..]) = report.map(|report| report.counters) {
+            (record.usage.up_bytes, record.usage.down_bytes) = (up.unwrap_or(0), down.unwrap_or(0));
+        }
+        self.0.record(record);
+    }
 }
 
 pub fn fits(found: &Collected) -> bool {

@@ -48,12 +48,15 @@ fn a_state_topic_that_would_expire_is_shown_with_its_fix() {
 fn the_settings_suggested_for_records_that_do_not_fit_make_them_fit() {
     let flow = r#"{"type":"NETFLOW_V9","time_flow_end_ns":1714989600000000000,"sampling_rate":1,"bytes":9,"packets":1,
         "src_addr":"100.64.0.1","dst_addr":"192.0.2.1"}"#;
+    let radius = r#"{"Acct-Status-Type":"Stop","User-Name":"A","Acct-Session-Id":"1","NAS-IP-Address":"192.0.2.1",
+        "Acct-Input-Octets":5,"Acct-Output-Octets":6}"#;
     for (record, suggested, read) in [
         ("13700000001 10 20", "simple", "10 bytes up and 20 down"),
         ("7\t13700000001\t192.0.2.1\texample.com\t10\t20\t200", "phone-data", "subscriber 13700000001"),
         (r#"{"user":{"MSISDN":"A"},"bytes":{"up":1,"down":2}}"#, "/user/MSISDN", "1 bytes up and 2 down"),
         (r#"{"host":"web 1","message":"13700000001 10 20"}"#, "/message", "10 bytes up"),
         ("\0\0\0\0\x01{\"phone\":\"A\",\"up_bytes\":1,\"down_bytes\":2}", "confluent", "subscriber A"),
+        (&radius.replace('\n', ""), "freeradius", "5 bytes up and 6 down"),
         (&flow.replace('\n', ""), "goflow2", "subscriber 100.64.0.1"),
     ] {
         let job = Job::new(1);

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use crate::support::{Finished, flowtally, run};
 
 const EXAMPLE: &str = include_str!("../../config/flowtally.toml");
+const TABLE: &str = "match,subscriber,plan\n192.0.2.1,A,basic\n";
 const SECRET: &str = "hunter2";
 
 /// `flowtally check --offline` in a folder that holds the files.
@@ -17,6 +18,13 @@ fn offline(files: &[(&str, &[u8])], call: impl FnOnce(&mut Command) -> &mut Comm
     let folder = TempDir::new().unwrap();
     files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
     run(call(flowtally().args(["check", "--offline"]).current_dir(&folder)))
+}
+
+/// For a config that names `subscribers.csv`.
+fn with_table(text: &str) -> Config {
+    let table = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&table, TABLE).unwrap();
+    Config::from_toml(&text.replace("subscribers.csv", table.path().to_str().unwrap())).unwrap()
 }
 
 #[track_caller]
@@ -38,7 +46,7 @@ fn the_examples_commented_lines_are_valid_too() {
     let uncommented = |line: &'static str| line.strip_prefix("# ").filter(|l| l.contains(" = ") || l.starts_with('['));
     let text: Vec<_> = EXAMPLE.lines().map(|line| uncommented(line).unwrap_or(line)).collect();
     let with_password = text.join("\n").replace("[kafka.properties]", "[kafka.properties]\nsasl.password = 'x'");
-    let config = Config::from_toml(&with_password).unwrap();
+    let config = with_table(&with_password);
     let zone = TimeZone::get("Asia/Shanghai").unwrap();
     let bill = Shape::Calendar { period: Period::Month { starts_on: 15 }, zone };
     assert_eq!(config.rules.shapes(), [Shape::Fixed { size: 60_000, every: 10_000 }, bill]);
@@ -49,18 +57,17 @@ fn the_examples_commented_lines_are_valid_too() {
 
 #[test]
 fn values_are_read_as_people_type_them() {
-    let config = Config::from_toml(
+    let config = with_table(
         r#"shares = "4"
         input = { topics = "a, b,a", layout = "Access_Log", timezone = "asia/shanghai", start = 2026-03-01 }
-        subscribers.file = "table.csv"
+        subscribers.file = "subscribers.csv"
         window = { size = "1 Day" }
         alert = [{ name = "a", above = "1.5gib" }, { name = "b", above = "99.5 %" }, { name = "c", above = 1_000 }]
         groups = { a = [136, +86] }
         time.grace = "1H"
         http.listen = "localhost:80"
         metrics.subscribers = "Off""#,
-    )
-    .unwrap();
+    );
     assert_eq!((config.shares, config.input.start), (4, Start::At(1_772_294_400_000)));
     assert_eq!(config.input.topics, ["a", "b"]);
     let zone = TimeZone::get("Asia/Shanghai").unwrap();
@@ -180,6 +187,14 @@ fn a_file_means_the_same_however_an_editor_saved_it() {
         assert_eq!(check(saved).succeeds().stdout, clean);
     }
     check(b"\nname = 'caf\xe9'").exits(2).says(&["a.toml, line 2", "UTF-8"]);
+}
+
+#[test]
+fn an_alert_for_a_plan_that_nobody_has_is_pointed_out() {
+    let config = b"subscribers.file = 't.csv'\nalert = { name = 'a', above = 1, plans = ['Basic', 'glod'] }";
+    let said =
+        offline(&[("a.toml", config), ("t.csv", TABLE.as_bytes())], |call| call.args(["-c", "a.toml"])).succeeds();
+    assert!(said.stdout.contains("plan \"glod\"") && !said.stdout.contains("Basic"), "{said:?}");
 }
 
 #[test]
