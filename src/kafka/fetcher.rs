@@ -30,6 +30,8 @@ pub struct Fetcher {
     partitions: Vec<(Partition, Offset, bool)>,
     /// librdkafka's handle of a topic is stable while any of its partitions is assigned.
     known: foldhash::HashMap<(usize, i32), usize>,
+    /// librdkafka looks the group up, although this client never joins it.
+    group: String,
 }
 
 /// Ends a fetch's wait from another thread.
@@ -72,7 +74,7 @@ impl Fetcher {
         let queue = unsafe { c::rd_kafka_queue_get_consumer(consumer.client().native_ptr()) };
         let partitions = starts.into_iter().map(|(partition, offset)| (partition, offset, false)).collect();
         let shared = Arc::new(Shared { queue, consumer: Some(consumer) });
-        let mut fetcher = Self { shared, partitions, known: Default::default() };
+        let mut fetcher = Self { shared, partitions, known: Default::default(), group: cluster.group.clone() };
         fetcher.fetch_only(|_| true)?;
         Ok(fetcher)
     }
@@ -163,6 +165,7 @@ impl Fetcher {
             let place = index.map_or("a topic".into(), |index| self.partitions[index].0.to_string());
             return Err(match message.err.into() {
                 Code::AutoOffsetReset | Code::LogTruncation => Error::OutOfRange(place),
+                code @ Code::GroupAuthorizationFailed => Error::from_code(format!("read group {:?}", self.group), code),
                 code => Error::from_code(format!("read {place}"), code),
             });
         }
