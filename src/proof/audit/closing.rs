@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::contrast;
+use super::account::contrast;
 use crate::engine::{Groups, Sums, Tally};
 use crate::proof::rows::Body;
 use crate::proof::window::Window;

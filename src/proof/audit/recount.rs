@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::account::{Account, Tables};
 use super::print::Print;
-use super::{Account, Tables};
 use crate::engine::{Offset, Partition, Shape, Span};
 use crate::proof::Snapshot;
 use crate::proof::replay::{Outcome, Replay, Visitor};

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::account::{Account, Tables};
 use super::closing::Closing;
 use super::print::Print;
 use super::recount::Definitions;
-use super::{Account, Tables};
 use crate::engine::{BucketId, Groups, Input, Lane, Offset, Span, bucket_of};
 use crate::kafka::Admin;
 use crate::proof::Snapshot;

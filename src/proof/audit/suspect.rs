@@ -1,0 +1,56 @@
+//! Names the subscribers behind two prints that differ.
+
+use std::collections::BTreeSet;
+
+use super::Findings;
+use super::account::{Account, contrast};
+use super::leeway::Leeway;
+use super::stated::Doubtful;
+use crate::engine::Table;
+use crate::record::Subscriber;
+
+/// An account whose prints differ.
+pub struct Suspect<'a> {
+    pub account: Account<'a>,
+    pub leeway: Leeway,
+    /// No fewer than its subscribers.
+    pub size: u64,
+    /// In order.
+    pub doubtful: Vec<Doubtful>,
+}
+
+impl Suspect<'_> {
+    /// Names the subscribers whose sums differ.
+    pub fn name(&self, mut stated: Table, right: &Table, findings: &mut Findings) {
+        let of = |table: &Table, subscriber: &Subscriber| table.get(subscriber).copied().unwrap_or_default();
+        // The snapshot has the first few of a subscriber's doubtful corrections, and the count of records tells how many.
+        for (_, subscriber, usage) in &self.doubtful {
+            let (ours, theirs) = (of(&stated, subscriber), of(right, subscriber));
+            if ours != theirs && ours.records.saturating_add(usage.records) <= theirs.records {
+                stated.add(subscriber, usage);
+            }
+        }
+        let all = stated.entries().iter().chain(right.entries()).map(|(subscriber, _)| subscriber);
+        let differing: BTreeSet<_> =
+            all.filter(|subscriber| of(&stated, subscriber) != of(right, subscriber)).collect();
+        let (we_have, they_have) = match self.account {
+            Account::Running => ("the checkpoint has", "the input has"),
+            Account::Window(..) => ("the rows and the checkpoint have", "the input has"),
+            Account::AllWindows(_) => ("the rows and open windows have", "the running sum has"),
+        };
+        let mut unjudged = None;
+        for subscriber in differing {
+            let (ours, theirs) = (of(&stated, subscriber), of(right, subscriber));
+            match self.leeway.excuse(&ours, &theirs, true) {
+                Some(why) => unjudged = Some(why),
+                None => {
+                    let ((ours, theirs), account) = (contrast(&ours, &theirs), self.account);
+                    findings.differences.push(format!(
+                        "{account}, subscriber {subscriber:?}: {we_have}{ours}, and {they_have}{theirs}"
+                    ));
+                }
+            }
+        }
+        findings.judge(self.account, unjudged);
+    }
+}
