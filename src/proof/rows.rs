@@ -6,14 +6,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::engine::{Span, Sums, Tally};
-use crate::record::{Subscriber, Usage};
+use crate::record::{Measure, Subscriber, Usage};
 
+#[derive(Debug, PartialEq)]
 pub struct Row<'a> {
     pub window: Cow<'a, str>,
     pub span: Span,
     pub body: Body,
 }
 
+#[derive(Debug, PartialEq)]
 pub enum Body {
     Usage(Subscriber, Usage),
     Correction(Subscriber, Usage),
@@ -88,5 +90,75 @@ impl<'a> Row<'a> {
             _ => return Err("it has no known type".into()),
         };
         Ok(Self { window: row.window, span, body })
+    }
+}
+
+/// Nearly every row is a `usage` row that starts like the one before it. Those are matched byte by byte, and anything
+/// else is left to [`Row::parse`].
+#[derive(Default)]
+pub struct RowReader {
+    /// The last `usage` row up to its subscriber's text, and its window.
+    heading: Vec<u8>,
+    window: String,
+    span: Span,
+}
+
+impl RowReader {
+    pub fn read<'a>(&'a mut self, value: &'a [u8]) -> Result<Row<'a>, String> {
+        if let Some(body) = value.strip_prefix(&*self.heading).filter(|_| !self.heading.is_empty()).and_then(usual) {
+            return Ok(Row { window: Cow::Borrowed(&self.window), span: self.span, body });
+        }
+        let row = Row::parse(value)?;
+        const KEY: &[u8] = br#","subscriber":""#;
+        if let Body::Usage(..) = row.body
+            && let Some((heading, rest)) = memchr::memmem::find(value, KEY).map(|at| value.split_at(at + KEY.len()))
+            && usual(rest).is_some()
+        {
+            *self = Self { heading: heading.to_vec(), window: row.window.to_string(), span: row.span };
+        }
+        Ok(row)
+    }
+}
+
+/// The rest of a `usage` row, if it is exactly as the engine writes it and has no escapes.
+fn usual(rest: &[u8]) -> Option<Body> {
+    let (subscriber, rest) = rest.split_at(rest.iter().position(|&byte| matches!(byte, b'"' | b'\\' | ..b' '))?);
+    let (mut rest, mut values) = (rest.strip_prefix(b"\"")?, [0; 6]);
+    for (value, measure) in values.iter_mut().zip(Measure::ALL) {
+        let digits;
+        rest = rest.strip_prefix(b",\"")?.strip_prefix(measure.name().as_bytes())?.strip_prefix(b"\":")?;
+        (digits, rest) = rest.split_at(rest.iter().position(|byte| !byte.is_ascii_digit())?);
+        if !matches!(digits, [b'0'] | [b'1'..=b'9', ..]) || digits.len() > 19 {
+            return None;
+        }
+        *value = digits.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0'));
+    }
+    let [up_bytes, down_bytes, total_bytes, up_packets, down_packets, records] = values;
+    let usage = Usage { up_bytes, down_bytes, up_packets, down_packets, records };
+    (rest == b"}" && usage.total_bytes() == total_bytes)
+        .then_some(Body::Usage(Subscriber::from_utf8(subscriber)?, usage))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fast_reader_agrees_with_serde_json_on_damaged_rows() {
+        let sound = concat!(
+            r#"{"type":"usage","window":"1m","start":"2026-03-01T10:00:00Z","end":"2026-03-01T10:01:00Z","#,
+            r#""subscriber":"137é","up_bytes":10,"down_bytes":0,"total_bytes":10,"up_packets":3,"#,
+            r#""down_packets":9999999999999999999,"records":1}"#
+        );
+        let (mut random, mut reader) = (fastrand::Rng::with_seed(1), RowReader::default());
+        for _ in 0..50_000 {
+            let mut row = sound.as_bytes().to_vec();
+            for _ in 0..random.usize(..3) {
+                let (at, byte) = (random.usize(..row.len()), random.choice(b"\"\\{},:019 \n\xffe".iter()).copied());
+                row.splice(at..at + random.usize(..2), byte.filter(|_| random.bool()));
+            }
+            assert_eq!(reader.read(&row), Row::parse(&row), "{}", row.escape_ascii());
+        }
+        assert!(!reader.heading.is_empty());
     }
 }

@@ -65,8 +65,10 @@ impl Snapshot {
         let mut logs = partitions_of(config.state_topic())?;
         let count = logs.len() as u16;
         ensure!(count > 0, no_checkpoint());
+        let mapping = &config.input.mapping;
         // A table can give a RADIUS user's sums to a subscriber in another bucket than the one that has the session.
-        let is_local = count == 1 || config.input.mapping.retention().is_none_or(|it| it.sessions.is_none());
+        let is_local =
+            count == 1 || mapping.table().is_none() || mapping.retention().is_none_or(|it| it.sessions.is_none());
         let only = (is_local && !scope.subscribers.is_empty())
             .then(|| scope.subscribers.iter().map(bucket_of).collect::<Vec<_>>());
         let is_needed = |log: &Partition| {

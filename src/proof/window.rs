@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 use tracing::{info, warn};
 
 use super::Snapshot;
-use super::rows::{Body, Row};
+use super::rows::{Body, RowReader};
 use super::snapshot::Stage;
 use crate::engine::{
     BUCKETS, BucketId, Input, Lane, Offset, Offsets, ShareId, Span, Sums, Table, Tally, bucket_of, timestamp,
@@ -200,14 +200,15 @@ impl Published {
             .collect();
         let stamp = timestamp(window.span.start).to_string();
         let stamp = Finder::new(&stamp);
-        let ours = |value: &[u8]| {
-            let row = stamp.find(value).and_then(|_| Row::parse(value).ok())?;
+        let mut rows = RowReader::default();
+        let mut ours = |value: &[u8]| {
+            let row = stamp.find(value).and_then(|_| rows.read(value).ok())?;
             (row.window == window.name && row.span == window.span).then_some(row.body)
         };
         let share_of = |subscriber: &_| usize::from(ShareId::of_bucket(bucket_of(subscriber), shares.len() as u16));
         let (mut published, mut has_moved_on) = (Self::default(), vec![false; shares.len()]);
         let take = |index: usize, input: Input| {
-            match input.value.and_then(ours) {
+            match input.value.and_then(&mut ours) {
                 Some(Body::Usage(subscriber, usage)) => {
                     published.usage_rows.subscribers += 1;
                     published.usage_rows.usage.add(&usage);

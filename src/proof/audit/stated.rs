@@ -9,7 +9,7 @@ use super::recount::Definitions;
 use crate::engine::{BucketId, Groups, Input, Lane, Offset, Span, bucket_of};
 use crate::kafka::Admin;
 use crate::proof::Snapshot;
-use crate::proof::rows::{Body, Row};
+use crate::proof::rows::{Body, Row, RowReader};
 use crate::proof::window::Window;
 use crate::record::{Millis, Subscriber, Usage};
 
@@ -55,13 +55,17 @@ impl<'a> Reader<'a, '_> {
         let mut stated = Stated { running, windows, tables: Tables::new(accounts), strays };
         self.checkpoint(&mut stated);
         for (_, row) in owed.iter().flat_map(|rows| rows.iter()) {
-            self.row(&mut stated, row, None, 0).expect("the engine has just written it");
+            Row::parse(row)
+                .and_then(|row| self.row(&mut stated, row, None, 0))
+                .expect("the engine has just written it");
         }
         let ranges: Vec<_> = output.iter().map(|it| (it.partition.clone(), it.offsets.clone())).collect();
+        let mut rows = RowReader::default();
         let take = |index: usize, Input { offset, timestamp, value, .. }: Input| {
             let doubt = (offset >= output[index].doubtful).then_some(offset);
             // A newer row may be of a window that the snapshot does not know yet.
-            if let Err(why) = self.row(&mut stated, value.unwrap_or_default(), doubt, timestamp)
+            if let Err(why) =
+                rows.read(value.unwrap_or_default()).and_then(|row| self.row(&mut stated, row, doubt, timestamp))
                 && doubt.is_none()
                 && stated.strays.len() <= super::MOST_NAMED
             {
@@ -92,8 +96,8 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    fn row(&self, stated: &mut Stated<'a>, value: &[u8], doubt: Option<Offset>, written: Millis) -> Result<(), String> {
-        let Row { window: name, span, body } = Row::parse(value)?;
+    fn row(&self, stated: &mut Stated<'a>, row: Row, doubt: Option<Offset>, written: Millis) -> Result<(), String> {
+        let Row { window: name, span, body } = row;
         let name = self.definitions.find(&name, span).ok_or("the checkpoint has no such window")?;
         let entry = stated.windows.entry((name, span)).or_insert_with(|| Entry::new(self.snapshot, name, span));
         let is_due = match &body {
