@@ -7,6 +7,7 @@ mod config;
 mod demo;
 mod explain;
 mod feeds;
+mod formats;
 mod generate;
 mod http;
 mod monitoring;

@@ -8,7 +8,7 @@ use crate::support::naive::{Window, assert_same, totals, traffic};
 use crate::support::*;
 use crate::totals::bill;
 
-const LASTING: [(&str, &str); 2] = [("retention.ms", "-1"), ("retention.bytes", "-1")];
+pub const LASTING: [(&str, &str); 2] = [("retention.ms", "-1"), ("retention.bytes", "-1")];
 
 /// Puts records into one of `shares` partitions of the job's state topic.
 pub fn plant(job: &Job, share: i32, shares: i32, records: &[Vec<u8>]) {
@@ -33,7 +33,7 @@ pub fn rewrite(records: &mut [Vec<u8>], edit: impl Fn(&mut Vec<u8>)) {
     }
 }
 
-fn export(job: &Job) -> String {
+pub fn export(job: &Job) -> String {
     job.call(&["state", "export", "state.bin"]).succeeds();
     job.folder.path().join("state.bin").to_str().unwrap().to_owned()
 }
