@@ -71,8 +71,10 @@ impl<K: Hash + Eq + Clone> Table<K> {
         }
         self.positions.insert(hash, self.entries.len());
         if self.entries.len() == self.entries.capacity() && self.entries.len() >= 4096 {
-            // Doubling would leave up to half of the service's memory unused.
-            self.entries.reserve_exact(self.entries.len() / 4);
+            // Doubling would leave up to half of the service's memory unused. The steps vary, so that tables of one
+            // size do not all move at once, and each can take the room that others have left.
+            let eighth = self.entries.len() / 8;
+            self.entries.reserve_exact(eighth + hash as usize % eighth);
         }
         self.entries.push((key.clone(), *usage));
         Usage::default()
