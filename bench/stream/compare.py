@@ -1,6 +1,7 @@
 """Times one-minute sums from Kafka to Kafka on flowtally and its peers, checks that they agree, prints a table.
 
-Each engine is one process on two threads, timed from start to exit. Results are compared by the digest that
+Each engine is one process, timed from start to exit. Peers get two threads, and flowtally its defaults.
+Results are compared by the digest that
 digest.rs defines.
 """
 
@@ -60,7 +61,7 @@ class Bench:
         out, config = self.new_output(), self.folder / "flowtally.toml"
         window = f"window = [{{ size = '1m', usage_rows = {str(usage_rows).lower()} }}]"
         config.write_text(f"name = '{out}'\noutput.topic = '{out}'\n{window}\n{self.config}")
-        flags = ["-c", config, "-b", self.brokers, "-t", self.topic, "--threads=2", "--listen=127.0.0.1:0"]
+        flags = ["-c", config, "-b", self.brokers, "-t", self.topic, "--listen=127.0.0.1:0"]
         cost, _ = self.measure(self.build / "flowtally", "run", "--until-end", "--close-windows", *flags)
         digests = self.digests(out)
         return Run(cost, digests if usage_rows else {"summary": digests["summary"]})

@@ -30,7 +30,7 @@ pub struct Args {
     /// Go on, once, past expired offsets or a re-created topic, from the oldest record
     #[arg(long, value_name = "TOPIC")]
     accept_gap: Vec<String>,
-    /// Threads that read and parse [default: one for each core]
+    /// Threads that read and parse [default: one for every two cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 }

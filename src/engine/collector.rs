@@ -46,8 +46,12 @@ pub struct Collector {
     sampler: Sampler,
     delta: Delta,
     readings: Vec<Vec<Reading>>,
-    /// Of rejects and readings.
+    /// Of rejects, readings and likely corrections.
     raw_bytes: usize,
+    /// A record before this time may be late, and then makes a correction in each hopping window that holds it.
+    pub closed_to: Millis,
+    /// How many those are, beyond one for each shape.
+    hops: usize,
 }
 
 struct Cursor {
@@ -68,6 +72,8 @@ impl Collector {
             delta,
             readings: vec![Vec::new(); BUCKETS],
             raw_bytes,
+            closed_to: Millis::MAX,
+            hops: shapes.iter().map(|shape| shape.covering(0).count() - 1).sum(),
         }
     }
 
@@ -115,7 +121,8 @@ struct Visit<'a> {
 impl Visit<'_> {
     #[inline(always)]
     fn note_time(&mut self, record: &Record) {
-        let Collector { cursors, sampler, delta, .. } = self.collector;
+        let Collector { cursors, sampler, delta, raw_bytes, closed_to, hops, .. } = self.collector;
+        *raw_bytes += if record.time < *closed_to { *hops * 64 } else { 0 };
         let Cursor { read, times } = &mut cursors[self.partition];
         read.first.get_or_insert(record.time);
         if times.len() == WINDOW_OF_TIMES {
@@ -165,7 +172,9 @@ impl Sink for Visit<'_> {
     fn reject(&mut self, rejected: Rejected<'_>) {
         let Collector { cursors, delta, raw_bytes, .. } = self.collector;
         let value = if rejected.line.is_some() { Some(rejected.text) } else { self.input.value };
-        *raw_bytes += 512 + value.map_or(0, <[u8]>::len) + self.input.key.map_or(0, <[u8]>::len);
+        // A long key, repeated for each bad line of its message, would multiply the message's size.
+        let key = self.input.key.filter(|key| rejected.line.is_none() || key.len() <= 256);
+        *raw_bytes += 512 + value.map_or(0, <[u8]>::len) + key.map_or(0, <[u8]>::len);
         *delta.counts.rejected.entry(rejected.reason.label().into()).or_default() += 1;
         delta.rejects.push(Reject {
             partition: cursors[self.partition].read.partition.clone(),
@@ -173,8 +182,42 @@ impl Sink for Visit<'_> {
             line: rejected.line,
             reason: rejected.reason.label(),
             message: rejected.message,
-            key: self.input.key.map(<[u8]>::to_vec),
+            key: key.map(<[u8]>::to_vec),
             value: value.map(<[u8]>::to_vec),
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::{InputSpec, Mapping};
+
+    const RECORD: &str = r#"{"phone":"1","up_bytes":1,"down_bytes":1}"#;
+
+    fn collect(shape: Shape, closed_to: Millis, timestamp: Millis, key: &[u8], value: &str) -> Collector {
+        let mut collector = Collector::new(&[shape], [(Partition { topic: "t".into(), number: 0 }, 0)]);
+        collector.closed_to = closed_to;
+        let input = Input { offset: 0, timestamp, key: Some(key), value: Some(value.as_bytes()) };
+        collector.read(&mut Parser::new(&Mapping::new(&InputSpec::default()).unwrap()), 0, input);
+        collector
+    }
+
+    #[test]
+    fn a_kafka_timestamp_that_is_no_time_rejects_the_record_that_needs_it() {
+        let delta = collect(Shape::tumbling(60_000), 0, Millis::MAX, b"", RECORD).take().unwrap();
+        assert_eq!((delta.counts.counted, delta.rejects[0].reason), (0, "bad_time"));
+    }
+
+    #[test]
+    fn a_long_key_is_not_repeated_for_each_bad_line() {
+        let collector = collect(Shape::tumbling(60_000), 0, 0, &[b'k'; 100_000], &"x\n".repeat(1000));
+        assert!(collector.size() < 1_000_000);
+    }
+
+    #[test]
+    fn a_late_record_weighs_as_much_as_its_corrections() {
+        let size = |closed_to| collect(Shape::Fixed { size: 3600, every: 10 }, closed_to, 5000, b"", RECORD).size();
+        assert_eq!(size(9000) - size(1000), 359 * 64);
     }
 }

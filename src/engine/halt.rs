@@ -35,10 +35,11 @@ pub enum Halt {
     #[error("with several shares, the window {name:?} cannot change its size or zone; give the new one another name")]
     Redefined { name: String },
     #[error(
-        "the first {count} records were all rejected, so nothing was committed; the first: {example}. \
-         `flowtally check` shows how records are read; set `layout` or `[input.fields]` to fit them"
+        "the first {count} records were all rejected, such as {example}. `flowtally check` shows how records are read; \
+         set `layout` or `[input.fields]` to fit them. {}",
+        if *kept == 0 { "Nothing was committed".into() } else { format!("{kept} are on the rejects topic already: start under a new `name` to count those too") }
     )]
-    WrongLayout { count: u64, example: String },
+    WrongLayout { count: u64, kept: u64, example: String },
     #[error(
         "the state has grown to {entries} entries, past the limit of {limit}; nothing past the limit was committed. \
          Raise `[limits] entries` if there is memory for it (about 70 bytes each), or use more shares"

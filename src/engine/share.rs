@@ -77,7 +77,7 @@ pub struct Share {
     /// Sums applied since the last commit.
     applied: u64,
     size: Size,
-    /// While this is a first start that has rejected every record: why it rejected the first.
+    /// While every record since the first start was rejected: why the first in this run was.
     on_trial: Option<Option<String>>,
 }
 
@@ -97,7 +97,7 @@ impl Share {
             }
         }
         Ok(Self {
-            on_trial: (state.counts.read() == 0).then_some(None),
+            on_trial: (state.counts.counted + state.counts.skipped() == 0).then_some(None),
             state,
             size: buckets.size(),
             ledger: Ledger::new(index, buckets, rules.clone(), quotas),
@@ -227,10 +227,13 @@ impl Share {
         if entries > limit {
             return Err(Halt::TooLarge { entries, limit });
         }
-        let count = self.state.counts.rejected() + self.commit.counts.rejected();
-        self.on_trial.take_if(|_| self.commit.counts.counted + self.commit.counts.skipped() > 0);
+        let kept = self.state.counts.rejected();
+        let count = kept + self.commit.counts.rejected();
+        // Only share 0 knows whether the other shares have read good records.
+        let is_feed_good = self.state.coordinator.as_ref().is_none_or(|coordinator| coordinator.time.has_begun());
+        self.on_trial.take_if(|_| is_feed_good || self.commit.counts.counted + self.commit.counts.skipped() > 0);
         match &self.on_trial {
-            Some(Some(example)) if count >= 100 => Err(Halt::WrongLayout { count, example: example.clone() }),
+            Some(Some(example)) if count >= 100 => Err(Halt::WrongLayout { count, kept, example: example.clone() }),
             _ => Ok(()),
         }
     }
@@ -332,6 +335,11 @@ impl Share {
 
     fn is_full(&self) -> bool {
         self.size.windowed > self.rules.limits.replay_entries
+    }
+
+    /// As of the last commit.
+    pub fn entries(&self) -> u64 {
+        self.size.entries()
     }
 
     /// Whether readers should wait while closed windows are published.

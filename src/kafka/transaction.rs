@@ -44,20 +44,19 @@ impl Transactions {
         offsets: &Offsets,
         write: impl FnOnce(&mut Outbox) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        // librdkafka resends a commit request by itself. The last one's first copy could still arrive and end this
+        // transaction halfway, unless a new producer has raised the epoch.
+        if self.was_disturbed()? {
+            return Err(Error::Failed {
+                doing: "go on with this producer".into(),
+                why: "a connection to Kafka broke".into(),
+            });
+        }
         let failed = |error| Error::new(format!("commit as transactional id {:?}", self.id), &error);
         self.outbox.producer().begin_transaction().map_err(failed)?;
         write(&mut self.outbox).and_then(|()| self.outbox.flush()).map_err(|error| self.cause(admin, error))?;
         self.send_offsets(admin, offsets)?;
-        self.outbox.producer().commit_transaction(TIMEOUT).map_err(failed)?;
-        // librdkafka resends a commit request by itself. The first copy could still arrive and end our next
-        // transaction halfway, unless a new producer has raised the epoch.
-        if self.was_disturbed()? {
-            return Err(Error::Failed {
-                doing: "trust the last commit".into(),
-                why: "a connection to Kafka broke".into(),
-            });
-        }
-        Ok(())
+        self.outbox.producer().commit_transaction(TIMEOUT).map_err(failed)
     }
 
     /// After a broken connection, librdkafka's call ignores its timeout and waits for a connection that nothing asks

@@ -140,7 +140,13 @@ impl<'a> Line<'a> {
         let value = self.value(Role::Time);
         match dating {
             Dating::Unneeded => return Ok((0, false)),
-            Dating::Kafka(stamp) if value.is_absent() => return Ok((stamp, false)),
+            Dating::Kafka(stamp) if value.is_absent() && (stamp as u64) < super::time::END_OF_TIME => {
+                return Ok((stamp, false));
+            }
+            Dating::Kafka(stamp) if value.is_absent() => {
+                let message = format!("it has no time, and its Kafka timestamp {stamp} is not one in milliseconds");
+                return Err(Fault::new(Reason::Time, message));
+            }
             _ => {}
         }
         let own = match number::digits(self.fields, value).and_then(|count| self.mapping.times.usual_epoch(count)) {

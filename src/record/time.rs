@@ -10,7 +10,7 @@ use super::Millis;
 use super::number::{self, Decimal};
 
 /// The start of the year 9999. Any window around an earlier time ends on a date that can be written.
-const END_OF_TIME: u64 = 253_370_764_800_000;
+pub(super) const END_OF_TIME: u64 = 253_370_764_800_000;
 
 /// Spellings that cannot be misread, beyond ISO 8601. What follows a match is the zone.
 const PATTERNS: [&str; 12] = [

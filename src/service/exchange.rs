@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 
 use super::holding::Holding;
+use super::session::LARGE_COMMIT;
 use super::{Service, now};
 use crate::engine::Partition;
 use crate::kafka::{Fetched, Fetcher, Mark};
@@ -32,7 +33,7 @@ impl Exchange {
         Ok(Self { fetcher: Fetcher::new(&admin.cluster, starts)?, partitions })
     }
 
-    /// Hands the shares what was committed for them up to now, for a second at most. Returns whether that was all.
+    /// Hands the shares what was committed for them up to now, or as much as suits a commit. Returns whether that was all.
     ///
     /// A commit shows to readers a moment after it is confirmed. `is_last` waits for that too.
     pub fn deliver(
@@ -52,7 +53,8 @@ impl Exchange {
         let (started, mut shares): (_, Vec<_>) =
             (Instant::now(), held.values_mut().map(|held| &mut held.share).collect());
         while ends.iter().enumerate().any(|(index, &end)| self.fetcher.next(index) < end) {
-            if started.elapsed() > Duration::from_secs(1) {
+            let is_large = shares.iter().any(|share| share.pending_bytes() > 2 * LARGE_COMMIT);
+            if is_large || started.elapsed() > Duration::from_secs(1) {
                 return Ok(false);
             }
             let mut result = Ok(());

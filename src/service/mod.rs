@@ -4,6 +4,7 @@
 //! group that the shares are still ours; fence; restore; commit once; read on.
 
 mod exchange;
+mod footprint;
 mod holding;
 mod reader;
 mod rejects;
@@ -47,7 +48,7 @@ pub struct Options {
     pub close_windows: bool,
     /// Topics in which to go on past missing records, once.
     pub accept_gaps: Vec<String>,
-    /// Reader threads; by default one for each core.
+    /// Reader threads; by default one for every two cores.
     pub threads: Option<NonZeroUsize>,
     /// The broker is librdkafka's mock, which has no admin calls. The topics must exist.
     pub embedded: bool,
@@ -55,6 +56,7 @@ pub struct Options {
 
 /// Runs until it is stopped, has reached the end, or cannot go on without a person.
 pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> anyhow::Result<()> {
+    footprint::avoid_huge_pages();
     board.update(|status| (status.shares, status.time) = (config.shares, now()));
     let admin = Admin::new(Cluster::new(config))?;
     let rules = Arc::new(config.rules.clone());

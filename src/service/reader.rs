@@ -9,13 +9,17 @@ use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded, unbounded};
 use super::{Service, now};
 use crate::engine::{Collector, Delta, Input, Offset, Offsets, Partition, ShareId};
 use crate::kafka::{Error, Fetched, Fetcher, Waker};
-use crate::record::Parser;
+use crate::record::{Millis, Parser};
 
 /// A reader hands over unasked when it holds this much. More sums better, and falls out of the cache.
-const FULL: usize = 16 << 20;
+const FULL: usize = 8 << 20;
 
-/// Asks a reader to hand over, and then to read all but these partitions.
-type Request = Arc<BTreeSet<Partition>>;
+/// Asks a reader to hand over, and then to read all but the paused partitions.
+#[derive(Clone)]
+pub struct Request {
+    pub paused: Arc<BTreeSet<Partition>>,
+    pub closed_to: Millis,
+}
 
 pub struct Handover {
     /// With their shares.
@@ -34,7 +38,9 @@ pub struct Readers {
 
 impl Readers {
     pub fn start(service: &Service, starts: Offsets) -> Result<Self, Error> {
-        let count = service.options.threads.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        // Each reader's client fetches and unpacks on a thread of its own, which is as busy as the reader.
+        let usual = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        let count = service.options.threads.map_or(usual, usize::from);
         let (sender, handovers) = bounded(1);
         let mut threads = Vec::new();
         for number in 0..count.min(starts.len()) {
@@ -49,10 +55,10 @@ impl Readers {
     }
 
     /// Returns how many will answer.
-    pub fn ask(&self, paused: &Request) -> usize {
+    pub fn ask(&self, request: &Request) -> usize {
         for (ask, waker) in &self.threads {
             // A reader that has gone has sent its error instead.
-            _ = ask.send(paused.clone());
+            _ = ask.send(request.clone());
             waker.wake();
         }
         self.threads.len()
@@ -119,7 +125,8 @@ impl Reader {
                     return Ok(());
                 }
             }
-            if let Some(paused) = request {
+            if let Some(Request { paused, closed_to }) = request {
+                self.collectors.iter_mut().for_each(|(_, collector)| collector.closed_to = closed_to);
                 self.fetcher.fetch_only(|partition| !paused.contains(partition))?;
             }
         }

@@ -12,15 +12,16 @@ use crossbeam_channel::select;
 use tracing::{info, warn};
 
 use super::exchange::Exchange;
+use super::footprint::Footprint;
 use super::holding::Holding;
-use super::reader::{Handover, Readers};
+use super::reader::{self, Handover, Readers};
 use super::{Phase, Service, Topics, now};
 use crate::engine::view::View;
 use crate::engine::{Bounds, Ending, Halt, Offsets, Request, Source, Start, Survey};
 use crate::kafka::{Admin, Description, Error, Mark, Membership};
 
 /// A commit is due early when it has gathered this many bytes.
-const LARGE_COMMIT: usize = 32 << 20;
+pub const LARGE_COMMIT: usize = 16 << 20;
 /// Views take time, and nobody looks more often than this.
 const VIEW_EVERY: Duration = Duration::from_millis(400);
 
@@ -80,7 +81,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn run(mut self, membership: &Membership) -> anyhow::Result<Outcome> {
-        let mut due = Instant::now();
+        let (mut due, mut footprint) = (Instant::now(), Footprint::default());
         loop {
             self.gather(due, membership)?;
             due = Instant::now() + self.service.config.checkpoint_every;
@@ -111,6 +112,7 @@ impl<'a> Session<'a> {
             let has_committed = self.commit(Some(&ends))?;
             let is_settled = has_all_mail && !has_committed;
             self.show(&ends, is_settled || is_stopping);
+            footprint.follow(self.held.values().map(|held| held.share.entries()).sum(), is_settled);
 
             let has_new_table = !self.service.table.changes.is_empty();
             if is_stopping {
@@ -124,6 +126,9 @@ impl<'a> Session<'a> {
             }
             if is_last || !has_all_mail || self.held.values().any(|held| held.share.ledger.is_publishing()) {
                 due = Instant::now();
+            } else if self.held.values().flat_map(|held| &held.share.state.coordinator).any(|c| c.is_gathering()) {
+                // The other shares' parts are on their way, and the summary should not wait a whole round for them.
+                due = due.min(Instant::now() + Duration::from_millis(200));
             }
         }
     }
@@ -150,7 +155,8 @@ impl<'a> Session<'a> {
             let state = &held.share.state;
             state.paused.iter().filter(|partition| state.id.reads(partition)).cloned()
         });
-        let mut missing = self.readers.ask(&Arc::new(paused.collect()));
+        let closed_to = self.held.values().map(|held| held.share.ledger.index.closed_to()).max().unwrap_or_default();
+        let mut missing = self.readers.ask(&reader::Request { paused: Arc::new(paused.collect()), closed_to });
         while missing > 0 {
             let handover = self.readers.handovers.recv()??;
             missing -= usize::from(handover.was_asked);

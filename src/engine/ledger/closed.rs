@@ -24,6 +24,11 @@ impl ClosedSet {
         from <= to && self.0.range(..=to).next_back().is_some_and(|(_, &end)| from < end)
     }
 
+    /// A time from the start of the newest closed window, and before that of its successor.
+    pub fn last(&self) -> Option<Millis> {
+        self.0.last_key_value().map(|(_, next)| next - 1)
+    }
+
     pub fn hull(&self) -> Hull {
         hull(self.0.iter())
     }

@@ -53,6 +53,12 @@ impl Index {
         })
     }
 
+    /// No closed window ends after this time.
+    pub fn closed_to(&self) -> Millis {
+        let end = |lane: &Lane| Some(lane.window.shape.at(lane.closed.last()?).end);
+        self.lanes.iter().filter_map(end).max().unwrap_or(Millis::MIN)
+    }
+
     fn next_time(&self) -> Millis {
         self.latest.map_or(Millis::MIN, |latest| latest + 1)
     }

@@ -61,6 +61,11 @@ impl Timekeeper {
         self.clocks.retain(|partition, _| *partition.topic != *topic);
     }
 
+    /// Whether any partition has had a good record.
+    pub fn has_begun(&self) -> bool {
+        self.clocks.values().any(|clock| clock.time(Millis::MAX).is_some())
+    }
+
     fn add_gap(&mut self, gap: Option<Span>) {
         let Some(gap) = gap else { return };
         let union = |a: Span, b: Span| Span { start: a.start.min(b.start), end: a.end.max(b.end) };

@@ -1,6 +1,6 @@
 //! Where going on could give wrong sums, it stops, says why, and publishes nothing.
 
-use super::{BRISK, five_minutes};
+use super::{BRISK, five_minutes, record};
 use crate::support::*;
 
 /// Asserts that the service stops by itself with these words, and without a new row.
@@ -121,4 +121,29 @@ fn a_changed_number_of_shares_is_refused_with_the_steps() {
     let job = under_way();
     job.configure("shares = 2");
     refuses(&job, &["shares", "state export"]);
+}
+
+#[test]
+fn a_wrong_layout_on_a_slow_feed_is_refused_and_says_what_was_committed() {
+    let job = Job::new(1);
+    job.kafka.produce(&job.input, ["13700000001 1 2"; 60]);
+    job.catch_up();
+    job.kafka.produce(&job.input, ["13700000001 1 2"; 60]);
+    for _ in 0..2 {
+        refuses(&job, &["the first 120 records", "60 are on the rejects topic"]);
+    }
+}
+
+#[test]
+fn a_share_whose_own_first_records_are_bad_goes_on_if_the_feed_is_good() {
+    for (good, bad) in [(0, 1), (1, 0)] {
+        let (job, records) = (Job::new(2).with("shares = 2"), [record("A", "10:00:10", 1)]);
+        job.produce_to(good, &records);
+        job.catch_up();
+        let writer = job.kafka.writer(&[]);
+        writer.send(&job.input, bad, "bad\n".repeat(150));
+        writer.flush();
+        job.finish_and_check(&records);
+        assert_eq!(job.rejects().len(), 150);
+    }
 }
