@@ -19,3 +19,4 @@ mod state;
 mod sum;
 pub mod support;
 mod totals;
+mod tutorial;
