@@ -1,9 +1,9 @@
 """Starts instances of the service, and reads their cost from /proc and their state from the API."""
 
+import itertools
 import json
 import os
 import signal
-import socket
 import subprocess
 import time
 import urllib.request
@@ -18,9 +18,11 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 QUIET = os.environ | {"FLOWTALLY_LOG": "warn"}
+# Below the ports that the system gives to outgoing connections.
+PORTS = itertools.count(29_712)
 
 
-def wait_until(condition: Callable[[], object], patience: float = 300) -> float:
+def wait_until(condition: Callable[[], object], patience: float = 90) -> float:
     """Returns the seconds that it took."""
     start = time.perf_counter()
     while not condition():
@@ -32,8 +34,7 @@ def wait_until(condition: Callable[[], object], patience: float = 300) -> float:
 
 class Instance:
     def __init__(self, command: list[str]) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.address = f"127.0.0.1:{free.getsockname()[1]}"
+        self.address = f"127.0.0.1:{next(PORTS)}"
         self.process = subprocess.Popen([*command, "--listen", self.address], env=QUIET)
 
     def get(self, path: str) -> str:
@@ -48,6 +49,9 @@ class Instance:
 
     def is_running(self) -> bool:
         return bool(self.status()["phase"] == "running")
+
+    def is_restoring(self) -> bool:
+        return bool(self.status()["phase"] == "restoring")
 
     def counted(self) -> int:
         return int(self.status()["records"]["counted"])
@@ -88,15 +92,15 @@ class Job(ExitStack):
 
     def __post_init__(self) -> None:
         ExitStack.__init__(self)
-        admin = AdminClient({"bootstrap.servers": self.brokers})
+        self.config = self.folder / f"{self.name}.toml"
+        self.config.write_text(f"name = '{self.name}'\n{self.settings}")
+        admin = AdminClient({"bootstrap.servers": self.brokers, "log_level": 4})
         admin.create_topics([NewTopic(self.name, self.partitions)])[self.name].result()
         topics = [self.name + end for end in ("", ".results", ".rejects", ".state", ".exchange")]
         self.callback(lambda: [deleted.exception() for deleted in admin.delete_topics(topics).values()])
 
     def command(self, *words: object) -> list[str]:
-        config = self.folder / f"{self.name}.toml"
-        config.write_text(f"name = '{self.name}'\n{self.settings}")
-        return [str(word) for word in (self.binary, *words, "-c", config, "-b", self.brokers, "-t", self.name)]
+        return [str(word) for word in (self.binary, *words, "-c", self.config, "-b", self.brokers, "-t", self.name)]
 
     def start(self) -> Instance:
         instance = Instance(self.command("run"))

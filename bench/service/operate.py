@@ -4,13 +4,14 @@ import itertools
 import json
 import signal
 import statistics
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
-from service.instance import Instance, Job, wait_until
+from service.instance import QUIET, Instance, Job, wait_until
 
 NewJob = Callable[[str], Job]
 MONTH = "window = [{ size = 'month' }]"
@@ -84,8 +85,28 @@ def probe(job: Job, count: int, seconds: float) -> list[float]:
         row = json.loads(message.value() or b"")
         if row["type"] == "alert":
             delays.append(1000 * (time.time() - float(row["subscriber"].split()[1])))
+    producer.flush()
     consumer.close()
     return delays
+
+
+def age(new_job: NewJob) -> Iterator[str]:
+    """The same subscribers after ten times the records. The log is as large as a restore finds it."""
+    with new_job(MONTH) as job:
+        for seed, (more, total) in enumerate([(10, 10), (90, 100)]):
+            job.generate(f"--records {more}000000 --subscribers 1000000 --spread even --seed {seed}")
+            subprocess.run(job.command("run", "--until-end"), check=True, env=QUIET)
+            service = job.start()
+            wait_until(service.is_restoring)
+            seconds = wait_until(service.is_running)
+            service.end()
+            consumer = Consumer({"bootstrap.servers": job.brokers, "group.id": "size", "enable.auto.commit": False})
+            consumer.assign([TopicPartition(f"{job.name}.state", 0, OFFSET_BEGINNING)])
+            size = 0
+            while messages := consumer.consume(100, 2):
+                size += sum(len(message.value() or b"") for message in messages)
+            consumer.close()
+            yield f"| 1 million subscribers after {total} million records | {size / 1e6:.0f} MB, restored in {seconds:.1f} s |"
 
 
 def scale(new_job: NewJob, subscribers: int) -> Iterator[str]:
@@ -106,7 +127,7 @@ def scale(new_job: NewJob, subscribers: int) -> Iterator[str]:
         yield f"| slowest of 50 scrapes | {1000 * max(scrapes):.1f} ms |"
         service.end()
         service = job.start()
-        wait_until(lambda: service.status()["phase"] == "restoring")
+        wait_until(service.is_restoring)
         seconds = wait_until(service.is_running)
         yield f"| restore | {seconds:.1f} s; {1e6 * service.megabytes(peak=True) / count:.0f} bytes each at the peak |"
 

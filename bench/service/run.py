@@ -7,7 +7,7 @@ from pathlib import Path
 from service import operate, wide
 from service.instance import Job
 
-PARTS = ["idle", "takeover", "latency", "scale", "shares", "wide"]
+PARTS = ["idle", "takeover", "latency", "age", "scale", "shares", "wide"]
 
 
 def main() -> None:
@@ -28,6 +28,7 @@ def main() -> None:
             "idle": operate.idle(new_job),
             "takeover": operate.takeover(new_job),
             "latency": operate.latency(new_job),
+            "age": operate.age(new_job),
             "scale": operate.scale(new_job, args.subscribers),
             "shares": operate.shares(lambda settings: new_job(settings, 16), args.records),
             "wide": wide.wide(new_job, args.records, args.only),

@@ -104,5 +104,5 @@ def wide(new_job: Callable[[str, int], Job], records: int, only: str) -> Iterato
             cells = []
             for size in (records // 10, records):
                 with new_job(case.settings, case.partitions) as job:
-                    cells.append(str(time_case(job, case, size // case.part)))
+                    cells.append(f"{time_case(job, case, size // case.part).seconds:.1f} s")
             yield f"| {name}{f', 1/{case.part} as many' if case.part > 1 else ''} | {' | '.join(cells)} |"
