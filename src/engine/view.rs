@@ -98,8 +98,14 @@ impl View {
             }
         }
         for (ours, theirs) in self.alerts.iter_mut().zip(other.alerts) {
-            ours.span = ours.span.max(theirs.span);
-            ours.merge(theirs.subscribers, theirs.over);
+            // Shares can be a window apart for a moment. Only those in the window that is shown count.
+            let window = self.windows.iter().find(|view| view.window.name == ours.alert.window);
+            let shown = window.and_then(|view| view.open.as_ref()).map(|(span, _)| *span);
+            if ours.span != shown {
+                *ours = theirs;
+            } else if theirs.span == shown {
+                ours.merge(theirs.subscribers, theirs.over);
+            }
         }
         self
     }
@@ -137,5 +143,28 @@ impl Lookout {
             .iter()
             .map(|(lane, name, span)| (name.clone(), *span, bucket.usage_in(*lane, *span, subscriber)));
         Some(SubscriberView { total, windows: windows.filter(|(.., usage)| !usage.is_zero()).collect() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::{Rules, Threshold};
+
+    fn one_over(start: Millis) -> View {
+        let (window, span) = (Rules::default().windows.remove(0), Span { start, end: start + 60_000 });
+        let (name, above) = (window.name.clone(), Threshold::Fixed(1));
+        let alert = Alert { name: "heavy".into(), window: name, of: Default::default(), above, plans: Vec::new() };
+        let windows =
+            vec![WindowView { window, open: Some((span, Summary::default())), closed: None, open_windows: 1 }];
+        let alerts = vec![AlertView { alert, span: Some(span), subscribers: 1, over: Vec::new() }];
+        View { windows, alerts, ..View::default() }
+    }
+
+    #[test]
+    fn only_shares_in_the_shown_window_count_towards_who_is_over() {
+        let over =
+            |starts: [Millis; 3]| starts.map(one_over).into_iter().reduce(View::merge).unwrap().alerts[0].subscribers;
+        assert_eq!([[0, 0, 0], [0, 60_000, 0], [60_000, 0, 60_000]].map(over), [3, 1, 2]);
     }
 }
