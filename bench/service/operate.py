@@ -106,7 +106,8 @@ def age(new_job: NewJob) -> Iterator[str]:
             while messages := consumer.consume(100, 2):
                 size += sum(len(message.value() or b"") for message in messages)
             consumer.close()
-            yield f"| 1 million subscribers after {total} million records | {size / 1e6:.0f} MB, restored in {seconds:.1f} s |"
+            figures = f"{size / 1e6:.0f} MB, restored in {seconds:.1f} s"
+            yield f"| state topic of 1 million subscribers after {total} million records | {figures} |"
 
 
 def scale(new_job: NewJob, subscribers: int) -> Iterator[str]:
