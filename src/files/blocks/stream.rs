@@ -22,8 +22,8 @@ pub struct Stream {
     /// Read, but not yet handed out. It starts at the start of a line.
     held: Buffer,
     at_end: bool,
-    /// Inside the part of a long line that is dropped.
-    dropping: bool,
+    /// Inside the part of a long line that is dropped: its last byte so far.
+    dropping: Option<u8>,
     next: u64,
     pub breaks: Breaks,
     /// Hands out lines as they come, rather than waiting for a full block.
@@ -33,7 +33,7 @@ pub struct Stream {
 impl Stream {
     pub fn new(reader: Box<dyn Read + Send>, live: bool) -> Self {
         let held = Buffer::default();
-        Self { reader, held, at_end: false, dropping: false, next: 0, breaks: Breaks::All, live }
+        Self { reader, held, at_end: false, dropping: None, next: 0, breaks: Breaks::All, live }
     }
 
     /// Reads ahead until the whole lines so far are `enough`, and shows them.
@@ -68,7 +68,7 @@ impl Stream {
                 }
                 if buffer.len >= TOO_LONG + SLACK {
                     let end = line_ends(buffer.text()).next_back();
-                    self.dropping = end.is_none();
+                    self.dropping = buffer.text().last().copied().filter(|_| end.is_none());
                     break end.unwrap_or(buffer.len);
                 }
             }
@@ -113,9 +113,10 @@ impl Stream {
             result => result.inspect_err(|_| self.at_end = true)?,
         };
         self.at_end = read == 0;
-        if self.dropping {
-            let end = line_ends(&room[..read]).next();
-            self.dropping = end.is_none();
+        if let Some(last) = self.dropping {
+            let text = &room[..read];
+            let end = if last == b'\r' { Some(usize::from(text.starts_with(b"\n"))) } else { line_ends(text).next() };
+            self.dropping = text.last().copied().filter(|_| end.is_none());
             let dropped = end.unwrap_or(read);
             room.copy_within(dropped..read, 0);
             read -= dropped;

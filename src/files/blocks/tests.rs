@@ -56,3 +56,15 @@ fn blocks_hold_every_line_once_whatever_its_length() {
         assert!(all_lines(Blocks::Stream(stream.into())) == naive(&text), "seed {seed}");
     }
 }
+
+#[test]
+fn the_line_after_a_long_one_is_kept_when_a_read_ends_with_its_carriage_return() {
+    for length in [TOO_LONG + SLACK - 1, 3 * MAX_LINE] {
+        for rest in ["next\rlast\r", "\nnext\r\nlast"] {
+            let long = "a".repeat(length) + "\r";
+            let expected = naive(format!("{long}{rest}").as_bytes());
+            let stream = Stream::new(Box::new(io::Cursor::new(long).chain(rest.as_bytes())), false);
+            assert!(all_lines(Blocks::Stream(stream.into())) == expected, "{length} and {rest:?}");
+        }
+    }
+}
