@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 
 use super::flows::{Flows, PrefixKeys};
-use super::layout::Role;
 use super::meaning::{Dating, LastTime, Line};
 use super::outcome::Fault;
 use super::radius::Radius;
+use super::role::Role;
 use super::{Id, MAX_COUNTER, Reading, Reason, Record, Report, Sink, Skip, Subscriber, Usage};
 
 const NO_TRAFFIC: Usage = Usage { up_bytes: 0, down_bytes: 0, up_packets: 0, down_packets: 0, records: 1 };

@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 
 use super::fields::{Fields, Kind, Value};
-use super::layout::Role;
 use super::number::{self, Decimal};
 use super::outcome::{Fault, quote};
+use super::role::Role;
 use super::{Mapping, Millis, Reason, Subscriber, flows};
 
 /// A record dated further than this after its Kafka timestamp has a bad clock.

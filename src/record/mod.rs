@@ -16,6 +16,7 @@ mod outcome;
 mod parser;
 mod radius;
 mod reading;
+mod role;
 mod spec;
 mod subscriber;
 mod table;

@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::layout::Role;
 use super::meaning::Line;
 use super::outcome::Fault;
+use super::role::Role;
 use super::spec::{MappingError, RadiusSpec};
 use super::{Id, MAX_COUNTER, Reason, Report, Status, Subscriber, flows};
 

@@ -1,8 +1,10 @@
 //! The subscriber table: whose an id or an address is at a given time, and each subscriber's plan and quota.
 
+mod header;
 mod parse;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::fmt;
 use std::net::IpAddr;

@@ -5,16 +5,17 @@ use std::collections::hash_map::Entry;
 use std::hash::Hash;
 use std::io::Read;
 
-use bytesize::ByteSize;
 use csv::ByteRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::header::Header;
+use super::values::{quota, resembles_network, text};
 use super::{Owners, SubscriberTable, Terms};
 use crate::record::text::simplify;
 use crate::record::time::TimeFormat;
-use crate::record::{Millis, Separator, Subscriber, flows, number};
+use crate::record::{Millis, Subscriber, flows};
 
 /// The message names a column and never a value, so it may be logged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,47 +25,11 @@ pub struct TableError {
     pub message: String,
 }
 
-/// How many title rows may stand above the header.
-const TITLE_ROWS: usize = 50;
-
 /// After this many rows, room is made for the rest.
 const SAMPLE: usize = 1000;
 
 /// The `from` of a row without one.
 const ALWAYS: Millis = Millis::MIN;
-
-struct Header {
-    names: Vec<String>,
-    key: usize,
-    subscriber: usize,
-    plan: Option<usize>,
-    /// With the unit that its name gives, as in `Quota (GB)`.
-    quota: Option<(usize, String)>,
-    from: Option<usize>,
-}
-
-impl Header {
-    fn find(line: &[u8]) -> Option<(Separator, Result<Self, String>)> {
-        Separator::Auto.candidates(line).find_map(|separator| {
-            let names: Vec<_> = separator.split(line).iter().map(|name| simplify(name)).collect();
-            let position = |wanted: &str| names.iter().position(|name| name == wanted);
-            let (key, subscriber) = (position("match")?, position("subscriber")?);
-            let (plan, from) = (position("plan"), position("from"));
-            let quota =
-                names.iter().enumerate().find_map(|(at, name)| Some((at, name.strip_prefix("quota")?.to_owned())));
-            let quota = position("quota").map(|at| (at, String::new())).or(quota);
-            let is_doubled = |name: &&str| names.iter().filter(|other| other == name).count() > 1;
-            let header = match ["match", "subscriber", "plan", "quota", "from"].into_iter().find(is_doubled) {
-                Some(name) => Err(format!("the header has `{name}` twice: rename one")),
-                None if separator == Separator::Spaces => {
-                    Err("separate the columns by commas, semicolons or tabs".into())
-                }
-                None => Ok(Self { names, key, subscriber, plan, quota, from }),
-            };
-            Some((separator, header))
-        })
-    }
-}
 
 impl SubscriberTable {
     pub(in crate::record) fn parse(file: &[u8], times: &TimeFormat) -> Result<Self, TableError> {
@@ -77,13 +42,11 @@ impl SubscriberTable {
             TableError { line: 1 + count(b'\n').max(count(b'\r')), message }
         };
 
-        let mut start = 0;
-        let mut lines = text.split_inclusive(|byte| b"\r\n".contains(byte)).take(2 * TITLE_ROWS);
-        let found = lines.find_map(|line| Header::find(line).or_else(|| (start += line.len(), None).1));
-        let (separator, header) = found.ok_or_else(|| {
+        let header = Header::find(&text).ok_or_else(|| {
             error(0, "there is no header: the first row must name the columns `match` and `subscriber`".into())
         })?;
-        let header = header.map_err(|message| error(start, message))?;
+        let Header { start, separator, .. } = header;
+        header.check().map_err(|message| error(start, message))?;
 
         let lines = memchr::memchr_iter(b'\n', &text).count().min(text.len() / 16);
         let mut builder = Builder { table: Self::default(), header, times, plans: HashMap::default(), lines };
@@ -91,7 +54,7 @@ impl SubscriberTable {
         let mut row = ByteRecord::new();
         while rows.read_byte_record(&mut row).map_err(|cause| error(start, cause.to_string()))? {
             let at = start + row.position().map_or(0, |position| position.byte() as usize);
-            builder.add(&row, separator).map_err(|message| error(at, message))?;
+            builder.add(&row).map_err(|message| error(at, message))?;
         }
         builder.table.lengths.iter_mut().for_each(|lengths| lengths.sort_by(|a, b| b.cmp(a)));
         Ok(Self { checksum: xxh3_64(file), ..builder.table })
@@ -109,8 +72,8 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn add(&mut self, row: &ByteRecord, separator: Separator) -> Result<(), String> {
-        let header = &self.header;
+    fn add(&mut self, row: &ByteRecord) -> Result<(), String> {
+        let (header, separator) = (&self.header, self.header.separator);
         if row.iter().skip(header.names.len()).any(|cell| !cell.trim_ascii().is_empty()) {
             return Err(format!(
                 "the row has more columns than the header: put quotes around a value with {separator}"
@@ -237,52 +200,4 @@ fn assign<K: Hash + Eq>(map: &mut HashMap<K, Owners>, key: K, from: Millis, owne
             Ok(true)
         }
     }
-}
-
-fn text<'a>(row: &'a ByteRecord, at: usize, name: &str) -> Result<&'a str, String> {
-    let cell = str::from_utf8(row.get(at).unwrap_or_default());
-    let cell = cell.map_err(|_| format!("`{name}` is not UTF-8: save the file as CSV UTF-8"))?;
-    let cell = cell.trim_matches(|letter: char| letter.is_whitespace() || letter == '\0');
-    // Quotes after a space, and `="007"`, with which exports keep a spreadsheet from dropping zeros.
-    let quoted = cell.strip_prefix('=').unwrap_or(cell).strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
-    let cell = quoted.unwrap_or(cell);
-    if name != "quota" && number::is_rounded(cell.as_bytes()) {
-        return Err(format!("`{name}` {}", number::ROUNDED));
-    }
-    if cell.len() > Subscriber::MAX_LEN {
-        return Err(format!("`{name}` is longer than the limit of 128 bytes: is a quote left open?"));
-    }
-    if cell.bytes().any(|byte| byte.is_ascii_control()) {
-        return Err(format!("`{name}` has a line break, tab or other control character in it: take that out"));
-    }
-    Ok(cell)
-}
-
-/// A mistyped address would otherwise be an id that never matches. A MAC address is an id.
-fn resembles_network(key: &str) -> bool {
-    let only = |allowed: &[u8]| key.bytes().all(|byte| allowed.contains(&byte));
-    (only(b"0123456789./-* ") && key.matches('.').count() >= 3)
-        || (only(b"0123456789abcdefABCDEF:/") && key.contains(':') && (key.contains("::") || key.contains('/')))
-}
-
-fn quota(cell: &str, default_unit: &str) -> Result<Option<u64>, String> {
-    if ["", "-", "unlimited", "none"].iter().any(|word| cell.eq_ignore_ascii_case(word)) {
-        return Ok(None);
-    }
-    let amount = cell.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
-    let unit = if amount.len() < cell.len() { &cell[amount.len()..] } else { default_unit };
-    let groups: Vec<_> = amount.trim().split([',', '.', ' ', '\'', '\u{a0}', '\u{202f}']).collect();
-    let amount = match groups[..] {
-        [first, second] if second.len() == 3 && first.len() <= 3 && first != "0" => {
-            return Err(
-                "`quota` may have a thousands separator or three decimals: write it like 1500 MB or 1.5 GB".into()
-            );
-        }
-        [_, ref rest @ ..] if rest.len() > 1 && rest.iter().all(|group| group.len() == 3) => groups.concat(),
-        _ if number::is_rounded(amount.as_bytes()) => return Err(format!("`quota` {}", number::ROUNDED)),
-        _ => groups.join("."),
-    };
-    let size =
-        if matches!(unit, "" | "bytes") { amount.parse::<ByteSize>() } else { format!("{amount} {unit}").parse() };
-    size.map(|size| Some(size.as_u64())).map_err(|_| "`quota` is not a size: write it like 500 MB or 10 GiB".into())
 }

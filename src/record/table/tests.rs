@@ -1,3 +1,5 @@
+//! Tables as people save them, and whom they give a record to.
+
 use crate::record::tests::{MARCH, brief, file, mapping};
 use crate::record::{Subscriber, SubscriberTable, TableError};
 

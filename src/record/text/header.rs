@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Columns, Separator};
-use crate::record::layout::{Role, Subject};
+use crate::record::role::{Role, Subject};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum HeaderError {
@@ -89,7 +89,8 @@ impl Header<'_> {
         let has_numbers = names.iter().any(|name| name.parse::<u64>().is_ok());
         let found = roles.iter().flatten().count();
         // Between spaces, a title is easily taken for a row of names.
-        if found < if has_numbers || separator == Separator::Spaces { 2 } else { 1 } || names.len() < 2 {
+        let enough = if has_numbers || separator == Separator::Spaces { 2 } else { 1 };
+        if found < enough || names.len() < 2 {
             return Err(HeaderError::NotAHeader);
         }
         if let Some(position) = doubled {

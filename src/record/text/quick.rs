@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use super::Columns;
 use crate::record::fields::{block, is};
-use crate::record::layout::Role;
 use crate::record::meaning::usual_subscriber;
+use crate::record::role::Role;
 use crate::record::time::TimeFormat;
 use crate::record::{Record, Sink, Usage, number};
 
@@ -167,7 +167,7 @@ fn has_plain_quotes(line: &[u8], starts: &[u32]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::layout::Subject;
+    use crate::record::role::Subject;
     use crate::record::{Collected, InputSpec, Mapping, Parser, Separator};
 
     #[test]
