@@ -33,9 +33,10 @@ pub(super) struct LastTime {
 #[inline(always)]
 pub(super) fn usual_subscriber(text: &[u8]) -> Option<Subscriber> {
     let [first, second, .., last] = text else { return None };
-    // A number that a spreadsheet has rounded has its decimal mark in second place.
+    // A number that a spreadsheet has rounded has its decimal mark in second place, or is like `1E+10`.
     let is_usual = first.is_ascii_graphic() & last.is_ascii_graphic() & second.is_ascii_alphanumeric();
-    if is_usual && text.len() <= Subscriber::MAX_LEN && !text.ends_with(b".0") {
+    if is_usual && text.len() <= Subscriber::MAX_LEN && !text.ends_with(b".0") && !matches!(text, [_, b'E', b'+', _, _])
+    {
         Subscriber::from_utf8(text)
     } else {
         None

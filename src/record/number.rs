@@ -82,11 +82,10 @@ impl<'a> Decimal<'a> {
     }
 }
 
-/// Whether this is how a spreadsheet shows a long number, having dropped its last digits: `1.37E+10`.
+/// Whether this is how a spreadsheet shows a long number, having dropped its last digits: `1.37E+10` or `1E+10`.
 pub(super) fn is_rounded(text: &[u8]) -> bool {
-    let [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', tens @ b'0'..=b'9', ones @ b'0'..=b'9'] = text else {
-        return false;
-    };
+    let [b'1'..=b'9', fraction @ .., b'E', b'+', tens @ b'0'..=b'9', ones @ b'0'..=b'9'] = text else { return false };
+    let ([b'.' | b',', digits @ ..] | digits @ []) = fraction else { return false };
     digits.iter().all(u8::is_ascii_digit) && digits.len() < usize::from((tens - b'0') * 10 + (ones - b'0'))
 }
 

@@ -65,6 +65,8 @@ fn what_a_spreadsheet_made_ambiguous_is_rejected() {
             ("A,\"1,000\",0", "bad_counter"),
             ("A,1.23457E+11,0", "bad_counter"),
             ("1.37E+10,1,0", "bad_subscriber"),
+            ("1E+10,1,0", "bad_subscriber"),
+            ("A,1E+11,0", "bad_counter"),
             ("A,120.00,3.000E+03", "A 120 3000"),
             ("13700000001.0,1,0", "13700000001 1 0"),
         ],
