@@ -89,10 +89,7 @@ impl<'a> Line<'a> {
                 }
             }
             _ if number::is_rounded(text.as_bytes()) => fault(number::ROUNDED),
-            // Data frames write a column of phone numbers as floats once it has a gap.
-            Kind::Cell if let Some(phone) = text.strip_suffix(".0").filter(|phone| is_phone(phone)) => {
-                Ok(Subscriber::new(phone))
-            }
+            Kind::Cell => Ok(Subscriber::new(number::plain_phone(text))),
             _ => Ok(Subscriber::new(text)),
         }
     }
@@ -197,8 +194,4 @@ impl<'a> Line<'a> {
         };
         Fault::new(Reason::MissingField, message)
     }
-}
-
-fn is_phone(text: &str) -> bool {
-    (7..=15).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
 }

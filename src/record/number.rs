@@ -91,6 +91,12 @@ pub(super) fn is_rounded(text: &[u8]) -> bool {
 
 pub(super) const ROUNDED: &str = "was rounded by a spreadsheet: format the column as text and export it again";
 
+/// A cell without the `.0` that data frames put after a column's phone numbers once it has a gap.
+pub(super) fn plain_phone(cell: &str) -> &str {
+    let is_phone = |text: &&str| (7..=15).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
+    cell.strip_suffix(".0").filter(is_phone).unwrap_or(cell)
+}
+
 /// A counter in any spelling, or the end of a sentence that says what is wrong with it.
 pub(super) fn counter(text: &[u8], kind: Kind) -> Result<u64, &'static str> {
     const GROUPED: &str = "may have a thousands separator or decimals: write counters as plain digits";

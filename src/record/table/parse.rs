@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::header::Header;
 use super::values::{quota, resembles_network, text};
 use super::{Owners, SubscriberTable, Terms};
+use crate::record::number::plain_phone;
 use crate::record::text::simplify;
 use crate::record::time::TimeFormat;
 use crate::record::{Millis, Subscriber, flows};
@@ -97,7 +98,7 @@ impl Builder<'_> {
         if subscriber.is_empty() {
             return Err("`subscriber` is empty: fill it in, or remove the row".into());
         }
-        let subscriber = Subscriber::new(subscriber);
+        let (key, subscriber) = (plain_phone(key), Subscriber::new(plain_phone(subscriber)));
         let from = match cell(header.from)? {
             "" => ALWAYS,
             from => {

@@ -22,6 +22,13 @@ fn the_longest_match_wins_and_the_rest_keep_their_keys() {
 }
 
 #[test]
+fn phone_numbers_that_a_data_frame_wrote_as_floats_match_as_they_do_in_records() {
+    let rows = "match,subscriber\n13700000001.0,13800000002.0\n7.0,A";
+    let lines = "13700000001 1 0\n13700000001.0 2 0\n7.0 3 0";
+    assert_eq!(owners("layout = 'simple'", rows, lines), "13800000002 1 0, 13800000002 2 0, A 3 0");
+}
+
+#[test]
 fn a_late_record_belongs_to_the_owner_at_its_time() {
     let rows = "match,subscriber,from\n100.64.0.7,B,2026-03-01 08:00\n100.64.0.7,A,2026-02-01\n100.64.0.0/10,pool,";
     let lines = [MARCH, MARCH - 1, 1_000_000_000_000].map(|time| format!("{time} 100.64.0.7 1")).join("\n");
