@@ -1,12 +1,11 @@
 //! `[kafka]`: the brokers, and client properties that librdkafka accepts and that leave exactly-once intact.
 
-use std::collections::BTreeMap;
-
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
-use super::properties::{is_secret, java_login, usual_name};
+use super::properties::{Properties, is_secret, java_login, usual_name};
+use super::security::{self, FILES};
 use super::tree::{Node, Table};
 use super::{Kafka, Purpose, Result, parse};
 
@@ -42,9 +41,6 @@ const JAVA: &[(&str, &str)] = &[
     ("basic.auth.", "remove it"),
 ];
 
-const FILES: &[&str] =
-    &["ssl.ca.location", "ssl.certificate.location", "ssl.key.location", "ssl.keystore.location", "ssl.crl.location"];
-
 /// Suggested for slips, along with [`FILES`].
 #[rustfmt::skip]
 const COMMON: &[&str] = &[
@@ -52,9 +48,6 @@ const COMMON: &[&str] = &[
     "sasl.mechanism", "sasl.password", "sasl.username", "security.protocol", "session.timeout.ms",
     "ssl.endpoint.identification.algorithm", "ssl.key.password", "ssl.keystore.password", "transaction.timeout.ms",
 ];
-
-/// Each property's value, and where it was set.
-type Properties<'a> = BTreeMap<String, (String, &'a Node)>;
 
 pub fn read(root: &Table, purpose: Purpose) -> Result<Kafka> {
     let section = root.section("kafka")?;
@@ -81,8 +74,8 @@ pub fn read(root: &Table, purpose: Purpose) -> Result<Kafka> {
     }
     properties.retain(|key, _| ours(key).is_none());
     if purpose >= Purpose::Cluster {
-        check_files(&properties)?;
-        check_security(&properties)?;
+        security::check_files(&properties)?;
+        security::check_protocol(&properties)?;
     }
     Ok(Kafka { brokers, properties: properties.into_iter().map(|(key, (value, _))| (key, value)).collect() })
 }
@@ -143,45 +136,5 @@ fn unknown(key: &str) -> String {
         None => format!(
             "unknown Kafka property{key_if_safe}; write key=value with a key from librdkafka's CONFIGURATION.md"
         ),
-    }
-}
-
-fn check_files(properties: &Properties) -> Result<()> {
-    for &key in FILES {
-        if let Some((path, node)) = properties.get(key).filter(|(path, _)| path != "probe") {
-            // A key pasted in place of its path must not be shown.
-            let shown = if path.contains("-----") { "its value" } else { path };
-            std::fs::File::open(path)
-                .map_err(|error| node.error(format!("{key}: cannot read {shown}: {error}; give a file's path")))?;
-        }
-    }
-    Ok(())
-}
-
-/// Settings that are each valid, but together would connect in the clear or not at all.
-fn check_security(properties: &Properties) -> Result<()> {
-    let protocol = properties.get("security.protocol");
-    let Some((protocol, node)) = protocol else {
-        let unused = properties.iter().find(|(key, _)| key.starts_with("sasl.") || key.starts_with("ssl."));
-        return unused.map_or(Ok(()), |(key, (_, node))| {
-            let protocols = if key.starts_with("ssl.") { "ssl or sasl_ssl" } else { "sasl_ssl or sasl_plaintext" };
-            Err(node.error(format!("{key} has no effect without security.protocol; set that to {protocols}")))
-        });
-    };
-    if !protocol.to_lowercase().starts_with("sasl") {
-        return Ok(());
-    }
-    let mechanisms = "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512";
-    match properties.get("sasl.mechanism").map(|(mechanism, node)| (mechanism.as_str(), node)) {
-        None => Err(node.error(format!("{protocol} needs sasl.mechanism; set it to {mechanisms}"))),
-        Some(("OAUTHBEARER", _)) => Ok(()),
-        Some((mechanism @ ("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512"), node)) => {
-            let missing = ["sasl.username", "sasl.password"].into_iter().find(|key| !properties.contains_key(*key));
-            missing.map_or(Ok(()), |key| {
-                let variable = key.to_uppercase().replace('.', "_");
-                Err(node.error(format!("{mechanism} needs {key}; set it, or the variable FLOWTALLY_X_{variable}")))
-            })
-        }
-        Some((other, node)) => Err(node.error(format!("sasl.mechanism {other:?} is not supported; use {mechanisms}"))),
     }
 }

@@ -8,6 +8,7 @@ mod layers;
 pub mod parse;
 mod properties;
 mod rules;
+mod security;
 mod service;
 mod tree;
 

@@ -1,7 +1,12 @@
 //! The spellings of client properties: `-F` files, TOML's dotted keys, librdkafka's aliases and Java's login line.
 
+use std::collections::BTreeMap;
+
 use super::tree::{Node, Value};
 use super::{Error, Result};
+
+/// Each property's value, and where it was set.
+pub type Properties<'a> = BTreeMap<String, (String, &'a Node)>;
 
 /// librdkafka's other names for a property. With both set, which one wins would be chance.
 const ALIASES: &[(&str, &str)] = &[

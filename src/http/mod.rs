@@ -11,6 +11,7 @@ mod history;
 mod labels;
 mod metrics;
 mod page;
+mod refusal;
 
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
@@ -20,15 +21,15 @@ use std::thread::{self, JoinHandle};
 use anyhow::anyhow;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use tokio::sync::oneshot;
 
 use crate::config::Config;
 use crate::service::{Board, Phase};
 use access::Access;
 use history::History;
+use refusal::Refusal;
 
 /// Serves until it is dropped.
 pub struct Server {
@@ -102,33 +103,5 @@ async fn ready(State(app): Shared) -> (StatusCode, String) {
     match &app.board.status().phase {
         Phase::Running => (StatusCode::OK, "ready\n".into()),
         phase => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {}\n", health::phase_name(phase))),
-    }
-}
-
-/// An answer other than 200, as JSON that says why.
-#[derive(Clone, serde::Serialize)]
-struct Refusal {
-    #[serde(skip)]
-    status: StatusCode,
-    error: String,
-    /// Whose instance to ask instead.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    share: Option<u16>,
-}
-
-impl Refusal {
-    fn new(status: StatusCode, error: impl Into<String>) -> Self {
-        Self { status, error: error.into(), share: None }
-    }
-
-    fn misdirected(what: &str, share: u16) -> Self {
-        let error = format!("{what} is kept by share {share}; ask the instance that holds that share");
-        Self { status: StatusCode::MISDIRECTED_REQUEST, error, share: Some(share) }
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        (self.status, Json(self)).into_response()
     }
 }

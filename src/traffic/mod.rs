@@ -10,6 +10,7 @@
 //! ```
 
 mod model;
+mod parts;
 mod style;
 
 pub use model::{Keys, Spread, Traffic, daily_curve};
