@@ -110,11 +110,6 @@ impl Config {
         Self::validate(&layers::from_file("config", text)?, Path::new(""), Purpose::Serving)
     }
 
-    /// The defaults under another name, which must be valid.
-    pub fn named(name: &str) -> Self {
-        Self::from_toml(&format!("name = {name:?}")).expect("the defaults are valid")
-    }
-
     pub fn state_topic(&self) -> String {
         format!("{}.state", self.name)
     }
@@ -161,7 +156,7 @@ impl Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self::named("flowtally")
+        Self::from_toml("").expect("the defaults are valid")
     }
 }
 

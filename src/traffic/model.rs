@@ -8,16 +8,17 @@ use crate::record::Millis;
 #[command(next_help_heading = "Traffic")]
 pub struct Traffic {
     /// The same seed gives the same traffic
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = Traffic::default().seed)]
     pub seed: u64,
     /// How many subscribers to draw from
-    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..=1_000_000_000))]
+    #[arg(long, value_name = "N", default_value_t = Traffic::default().subscribers)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000_000))]
     pub subscribers: u32,
     /// How records are spread over the subscribers
     #[arg(long, value_enum, default_value_t)]
     pub spread: Spread,
     /// How many of the subscribers take turns at large downloads
-    #[arg(long, value_name = "N", default_value_t = 5)]
+    #[arg(long, value_name = "N", default_value_t = Traffic::default().heavy)]
     pub heavy: u32,
     /// What subscribers look like; flows always have addresses
     #[arg(long, value_enum, default_value_t)]
