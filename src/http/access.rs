@@ -7,32 +7,32 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use hmac::digest::CtOutput;
 use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 
 use super::{Refusal, page};
 use crate::config::Http;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Access {
     /// Requests addressed to this machine. Without the check, any web site could point its own name at 127.0.0.1 and
     /// read the API through the operator's browser.
     Local,
-    /// Requests with the token whose SHA-256 this is. Digests have one length, so comparing them hides the token's too.
-    Token([u8; 32]),
+    /// Requests with the token whose digest this is.
+    Token(CtOutput<Sha256>),
     Public,
 }
 
 impl Access {
     pub fn new(http: &Http) -> Self {
         match &http.token {
-            Some(token) => Self::Token(Sha256::digest(token.expose()).into()),
+            Some(token) => Self::Token(digest(token.expose())),
             None if http.public => Self::Public,
             None => Self::Local,
         }
     }
 
-    fn check(self, headers: &HeaderMap) -> Result<(), Refusal> {
+    fn check(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let header = |name| headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok()).unwrap_or("");
         match self {
             Self::Local if !is_local(header(header::HOST)) => Err(Refusal::new(
@@ -42,7 +42,7 @@ impl Access {
                     header(header::HOST)
                 ),
             )),
-            Self::Token(digest) if !bears(header(header::AUTHORIZATION), &digest) => Err(Refusal::new(
+            Self::Token(ours) if !bears(header(header::AUTHORIZATION), ours) => Err(Refusal::new(
                 StatusCode::UNAUTHORIZED,
                 "the token is missing or wrong: send [http] token in the header `Authorization: Bearer TOKEN`",
             )),
@@ -71,10 +71,15 @@ fn is_local(host: &str) -> bool {
     })
 }
 
-fn bears(authorization: &str, digest: &[u8; 32]) -> bool {
-    authorization.split_once(' ').is_some_and(|(scheme, token)| {
-        scheme.eq_ignore_ascii_case("bearer") && Sha256::digest(token.trim())[..].ct_eq(digest).into()
-    })
+fn bears(authorization: &str, ours: &CtOutput<Sha256>) -> bool {
+    let scheme_and_token = authorization.split_once(' ');
+    scheme_and_token
+        .is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && digest(token.trim()) == *ours)
+}
+
+/// Digests have one length and are compared in constant time, so the time of an answer tells nothing of the token.
+fn digest(token: &str) -> CtOutput<Sha256> {
+    Sha256::digest(token).into()
 }
 
 #[cfg(test)]
@@ -90,5 +95,11 @@ mod tests {
         {
             assert!(!is_local(host), "{host}");
         }
+    }
+
+    #[test]
+    fn only_the_whole_token_passes() {
+        let headers = ["Bearer secret", "bearer  secret", "Bearer secre", "Bearer secrets", "Basic secret", "secret"];
+        assert_eq!(headers.map(|header| bears(header, &digest("secret"))), [true, true, false, false, false, false]);
     }
 }
