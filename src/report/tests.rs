@@ -1,3 +1,5 @@
+//! Sums through sorting and rendering.
+
 use super::*;
 use crate::record::Measure;
 

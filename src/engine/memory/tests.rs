@@ -1,3 +1,5 @@
+//! RADIUS reports and copies of records through the parser and a memory.
+
 use super::*;
 use crate::record::{InputSpec, Mapping, Parser, Rejected, Sink, Usage};
 
