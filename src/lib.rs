@@ -1,5 +1,8 @@
 //! Exact per-subscriber traffic sums, top lists and alerts from Kafka. `docs/design.md` has a map of the code.
 
+// Not in Cargo.toml's lints: those hold for tests and examples too, each of which uses only some dependencies.
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod check;
 pub mod checkpoint;
 pub mod cli;

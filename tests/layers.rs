@@ -1,6 +1,6 @@
-//! Keeps imports running one way, and the core free of I/O and clocks, so that it can be simulated.
+//! Keeps the shape of `src/`: imports run one way, the core has no I/O or clock, and each file says what it is for.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 /// A folder of `src/` may use only those in earlier rows.
 const LAYERS: [&[&str]; 8] = [
@@ -20,20 +20,26 @@ const PURE: [&str; 3] = ["record", "engine", "checkpoint"];
 const IMPURE: &str = "fs File env process thread stdin stdout stderr print println eprint eprintln dbg Instant \
     SystemTime TcpStream TcpListener UdpSocket rdkafka tokio tracing crossbeam_channel";
 
-/// Each line of code outside tests: its folder, where it stands, and its text.
+/// Each Rust file's path below `src/`, and its text.
+fn files() -> Vec<(PathBuf, String)> {
+    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("src");
+    let paths = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
+    let sources = paths.filter(|path| path.extension().is_some_and(|extension| extension == "rs"));
+    sources.map(|path| (path.strip_prefix(&root).unwrap().into(), std::fs::read_to_string(&path).unwrap())).collect()
+}
+
+/// Each line of code outside tests: its folder, where it stands, and its text without strings or comments.
 fn code() -> Vec<(String, String, String)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut lines = Vec::new();
-    for entry in walkdir::WalkDir::new(&root) {
-        let path = entry.unwrap().into_path();
-        let parts: Vec<_> = path.strip_prefix(&root).unwrap().with_extension("").iter().map(|p| p.to_owned()).collect();
-        if path.extension().is_none_or(|extension| extension != "rs") || parts.iter().any(|part| part == "tests") {
+    for (path, text) in files() {
+        let parts: Vec<String> = path.with_extension("").iter().map(|part| part.to_string_lossy().into()).collect();
+        if parts.iter().any(|part| part == "tests") {
             continue;
         }
-        let text = std::fs::read_to_string(&path).unwrap();
         for (number, line) in (1..).zip(text.lines()).take_while(|(_, line)| *line != "mod tests {") {
-            let code = line.split("//").next().unwrap().split('"').step_by(2).collect();
-            lines.push((parts[0].to_string_lossy().into(), format!("{}:{number}", path.display()), code));
+            let unquoted: String = line.replace("'\"'", "").split('"').step_by(2).collect();
+            let code = unquoted.split("//").next().unwrap().into();
+            lines.push((parts[0].clone(), format!("src/{}:{number}", path.display()), code));
         }
     }
     assert!(lines.len() > 1000);
@@ -63,4 +69,11 @@ fn the_core_has_no_io_and_no_clock() {
         let found = found.or(["::now(", "TimeZone::system"].into_iter().find(|call| line.contains(call)));
         assert_eq!(found, None, "{place}: pass what it gives in as an argument");
     }
+}
+
+#[test]
+fn each_file_starts_by_saying_its_job() {
+    let bare: Vec<_> =
+        files().into_iter().filter(|(_, text)| !text.starts_with("//! ")).map(|(path, _)| path).collect();
+    assert!(bare.is_empty(), "give these a `//!` header: {bare:?}");
 }
