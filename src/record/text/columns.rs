@@ -19,6 +19,7 @@ pub(in crate::record) struct Columns {
     pub separator: Separator,
 }
 
+#[inline(always)]
 pub(super) const fn slot_of(role: Role) -> Slot {
     role as Slot + 1
 }
