@@ -10,6 +10,7 @@ use super::{WrongCall, args};
 use crate::config::Config;
 use crate::files::{self, Buffer, Input, Rejects, Sniffer, Source};
 use crate::kafka::{Admin, Cluster, Outbox};
+use crate::record::Mapping;
 
 /// Put the lines of files on a topic, one message each; rows below a header go as json records
 #[derive(clap::Args)]
@@ -31,13 +32,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let config = args.cluster.load()?;
     let inputs = Input::list(&args.files).map_err(|error| WrongCall(error.to_string()))?;
     // Without the subscriber table, which the reader of the topic applies.
-    let sniffer = Sniffer::for_headers(&crate::record::Mapping::new(&config.input.spec)?);
+    let mapping = Mapping::new(&config.input.spec)?;
+    let sniffer = Sniffer::for_sending(&mapping);
     // What is sent cannot be taken back, and a second try would send it twice: find faults in the files first.
-    files::verify(&inputs, &sniffer).map_err(ask_again)?;
+    files::verify(&inputs, &sniffer, &mapping).map_err(ask_again)?;
 
     let mut topic = Topic::open(&config, args.partitions)?;
     let mut rejects = Rejects::default();
-    let sent = send(&inputs, &sniffer, &mut topic, &mut rejects);
+    let sent = send(&inputs, &sniffer, &mapping, &mut topic, &mut rejects);
     rejects.show(&inputs);
     let delivered = topic.finish();
     sent.map_err(ask_again).and(delivered)?;
@@ -47,18 +49,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(if rejects.count == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn send(inputs: &[Input], sniffer: &Sniffer, topic: &mut Topic, rejects: &mut Rejects) -> Result<()> {
+fn send(
+    inputs: &[Input],
+    sniffer: &Sniffer,
+    mapping: &Mapping,
+    topic: &mut Topic,
+    rejects: &mut Rejects,
+) -> Result<()> {
     let progress = files::progress(inputs);
     let (mut buffer, mut batch) = (Buffer::default(), Batch::default());
     for (index, input) in inputs.iter().enumerate() {
-        let mut source = Source::open(input, sniffer, None, true, &progress)?;
-        // Other lines go as they are.
-        source.reading.may_have_total = source.reading.by_header;
+        let source = Source::open(input, sniffer, None, true, &progress)?;
+        let mut messages = files::Messages::new(&source, mapping)?;
         if let Some(choice) = &source.reading.choice {
             let json = if source.reading.by_header { "; its rows go as json records" } else { "" };
             progress.suspend(|| tracing::info!("reading {input} {choice}{json}"));
         }
-        let mut messages = files::Messages::new(&source.reading);
         while let Some((number, text)) = source.next(&mut buffer)? {
             messages.of_block(text, (index, number), rejects, |message| batch.push(|out| out.extend(message)))?;
             topic.send(&batch)?;

@@ -94,7 +94,10 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         Some(split) => split.write(sections.collect(), &report),
         None => report.write(sections.collect(), &mut std::io::stdout()).context("cannot write the sums"),
     };
-    let is_exact = tell(&tally, &inputs, rejects.map(|(_, path)| path), written.is_ok());
+    let inner_total = args.window.is_none().then(|| files::inner_total(&tally)).flatten().inspect(|label| {
+        tracing::warn!("`{label}` has the traffic of all others together: if its rows are totals, delete them");
+    });
+    let is_exact = tell(&tally, &inputs, rejects.map(|(_, path)| path), written.is_ok()) && inner_total.is_none();
     // The system frees the tables faster than dropping their entries one by one.
     std::mem::forget(tables);
     std::mem::forget(tally);

@@ -12,6 +12,8 @@ mod sniff;
 mod source;
 mod split;
 mod tally;
+mod titles;
+mod totals;
 mod turns;
 
 use std::io::IsTerminal;
@@ -26,6 +28,7 @@ pub use sniff::{Sniffer, Unreadable};
 pub use source::Source;
 pub use split::Split;
 pub use tally::{Summed, tally};
+pub use totals::inner_total;
 
 /// Counts the inputs' bytes on a terminal, and vanishes when it is dropped.
 pub fn progress(inputs: &[Input]) -> ProgressBar {

@@ -1,29 +1,12 @@
-//! Mends, in place, what spreadsheets put into a table: titles, a totals row, and cells of several lines.
+//! Mends, in place, what spreadsheets put into a table: titles, and cells of several lines.
 //!
 //! Every line keeps its number, so that messages point at the right place.
 
-use memchr::{memchr, memchr_iter, memrchr, memrchr2};
-
-use crate::record::Separator;
+use memchr::{memchr, memchr_iter, memrchr};
 
 /// Turns lines into blank ones.
 pub fn blank(text: &mut [u8]) {
     text.iter_mut().filter(|byte| !matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
-}
-
-/// Blanks the last row if it is labelled as the sum of the others, which would count everything twice.
-pub fn blank_totals_row(text: &mut [u8]) -> bool {
-    const LABELS: [&str; 10] =
-        ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "итого", "合计", "总计"];
-    let Some(end) = text.iter().rposition(|byte| !b" \t\r\n,;|\"".contains(byte)) else { return false };
-    let start = memrchr2(b'\n', b'\r', &text[..end]).map_or(0, |before| before + 1);
-    let cells = Separator::Auto.split(text[start..].split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default());
-    let label = cells.iter().find(|cell| !cell.is_empty()).map(|cell| cell.trim_end_matches(':').to_lowercase());
-    let is_totals = label.is_some_and(|label| LABELS.contains(&&*label));
-    if is_totals {
-        blank(&mut text[start..]);
-    }
-    is_totals
 }
 
 /// Puts each row whose quoted cells hold line breaks on its first line, and blank lines after it.
@@ -95,9 +78,7 @@ mod tests {
         for _ in 0..20_000 {
             let text: String =
                 (0..random.usize(..24)).map(|_| random.choice(['"', '"', ',', '\n', '\r', 'a']).unwrap()).collect();
-            let mut mended = joined(&text).into_bytes();
-            blank_totals_row(&mut mended);
-            assert_eq!(memchr_iter(b'\n', &mended).count(), text.matches('\n').count(), "{text:?}");
+            assert_eq!(joined(&text).matches('\n').count(), text.matches('\n').count(), "{text:?}");
         }
     }
 }

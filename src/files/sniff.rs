@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::blocks::{Breaks, lines};
-use super::sheet;
+use super::{sheet, titles};
 use crate::record::{Collected, HeaderError, Layout, Mapping, Parser, Reason, Record, Separator};
 use crate::report::printable;
 
@@ -14,7 +14,7 @@ const SAMPLE: usize = 100;
 #[derive(Clone, Debug)]
 pub struct Reading {
     pub mapping: Mapping,
-    /// The bytes of its header row and the titles above that, or 0.
+    /// The bytes of its titles and its header row.
     pub header: usize,
     /// Whether the mapping comes from that header.
     pub by_header: bool,
@@ -39,6 +39,8 @@ pub struct Sniffer {
     configured: Mapping,
     /// Empty if the user has chosen.
     candidates: Vec<(Layout, Mapping)>,
+    /// Whether the lines are only passed on, so that they need fit no layout.
+    is_for_sending: bool,
 }
 
 impl Sniffer {
@@ -48,19 +50,20 @@ impl Sniffer {
         // Settings such as `fields` rule some layouts out.
         let candidate = |layout| Some((layout, configured.with_layout(layout).ok()?));
         let candidates = Layout::SNIFFED.into_iter().filter(|_| is_open).filter_map(candidate).collect();
-        Self { configured: configured.clone(), candidates }
+        Self { configured: configured.clone(), candidates, is_for_sending: false }
     }
 
-    /// Looks for a header row only, and leaves any other file to the configured layout.
-    pub fn for_headers(configured: &Mapping) -> Self {
-        Self { configured: configured.clone(), candidates: Vec::new() }
+    /// Refuses only a header row that cannot be used, and leaves the titles of a file without one where they are.
+    pub fn for_sending(configured: &Mapping) -> Self {
+        Self { is_for_sending: true, ..Self::new(configured) }
     }
 
     /// Whether these lines are all that [`Sniffer::read`] needs.
     pub(super) fn has_enough(&self, head: &[u8]) -> bool {
         let mut filled = lines(head).filter(|line| !is_blank(line));
         // Without a layout to choose, a live pipe need not wait for more than its first record.
-        if self.candidates.is_empty() && lines(head).any(is_data) { true } else { filled.nth(SAMPLE - 1).is_some() }
+        let is_hasty = self.candidates.is_empty() || self.is_for_sending;
+        (is_hasty && lines(head).any(is_data)) || filled.nth(SAMPLE - 1).is_some()
     }
 
     pub fn read(&self, head: &[u8]) -> Result<Reading, Unreadable> {
@@ -95,19 +98,28 @@ impl Sniffer {
             }
             None => {}
         }
+        match self.without_header(head) {
+            Ok(reading) if self.is_for_sending => Ok(Reading { header: 0, choice: None, ..reading }),
+            Err(_) if self.is_for_sending => Ok(positional(&self.configured, head).0),
+            reading => reading,
+        }
+    }
+
+    fn without_header(&self, head: &[u8]) -> Result<Reading, Unreadable> {
         if self.candidates.is_empty() || lines(head).all(is_blank) {
-            return Ok(positional(&self.configured, head).0);
+            return Ok(below_titles(&self.configured, head).0);
         }
         let is_json = lines(head).any(|line| line.contains(&b'{'));
         let mut nearest: Option<(Layout, Collected)> = None;
         for (layout, mapping) in self.candidates.iter().filter(|(_, mapping)| is_json || !mapping.is_json()) {
-            let (reading, found) = positional(mapping, head);
+            let (reading, found) = below_titles(mapping, head);
             if fitting(&found) > found.rejects.len() {
                 if !mapping.is_json() && are_row_ids(&found.records) {
                     let why = format!("as {layout}, the subscribers would be running numbers, which look like row ids");
                     return Err(Unreadable::Doubtful(ask_for_columns(&why, head)));
                 }
-                return Ok(Reading { choice: Some(format!("as {layout}")), ..reading });
+                let below = reading.choice.as_ref().map_or(String::new(), |below| format!(", {below}"));
+                return Ok(Reading { choice: Some(format!("as {layout}{below}")), ..reading });
             }
             // Later layouts ask for less, so what they miss is likelier to be the cause.
             let has_the_columns = found.rejects.iter().any(|(_, reason, _)| *reason != Reason::Columns);
@@ -133,6 +145,19 @@ impl Sniffer {
         }
         unusable
     }
+}
+
+/// Like [`positional`], for lines that may start with titles.
+fn below_titles(mapping: &Mapping, head: &[u8]) -> (Reading, Collected) {
+    let header = titles::length(mapping, head);
+    if header == 0 {
+        return positional(mapping, head);
+    }
+    let mut blanked = head.to_vec();
+    sheet::blank(&mut blanked[..header]);
+    let (reading, found) = positional(mapping, &blanked);
+    let choice = Some(format!("from line {}, passing over the title", lines(&head[..header]).count() + 1));
+    (Reading { header, choice, ..reading }, found)
 }
 
 /// Fixes the separator if the lines are CSV, and says how they fare.
@@ -170,12 +195,12 @@ fn fitting(found: &Collected) -> usize {
     found.records.len() + found.skips.len()
 }
 
-fn is_blank(line: &[u8]) -> bool {
+pub(super) fn is_blank(line: &[u8]) -> bool {
     line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).iter().all(|byte| b" \t\r\n,;|".contains(byte))
 }
 
 /// JSON, or a row that has both counters. No header comes after one.
-fn is_data(line: &[u8]) -> bool {
+pub(super) fn is_data(line: &[u8]) -> bool {
     let is_number = |cell: &&String| !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_digit());
     let cells = Separator::Auto.split(line);
     let numbers = cells.iter().filter(is_number).count();

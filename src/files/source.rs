@@ -1,11 +1,18 @@
 //! An open input, whose reading is decided and whose blocks are ready for the parser.
 
+use std::io::{self, Cursor, Read};
+use std::sync::{Arc, Mutex, OnceLock};
+
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
-use super::blocks::{BLOCK, Block, Blocks, Breaks, Buffer, Ranges, Stream};
-use super::sniff::{Reading, Sniffer, Unreadable};
-use super::{Input, sheet};
+use super::blocks::{BLOCK, Block, Blocks, Breaks, Buffer, Ranges, Stream, lines};
+use super::sniff::{Reading, Sniffer, Unreadable, is_data};
+use super::totals::{self, Verdict};
+use super::{Input, Place, Rejects, sheet};
+
+/// How much of a pipe's text is kept for a second reading.
+const KEPT: usize = 16 << 20;
 
 pub struct Source<'a> {
     pub input: &'a Input,
@@ -14,7 +21,12 @@ pub struct Source<'a> {
     pub is_large: bool,
     /// Neither compressed nor UTF-16, nor a pipe.
     pub is_plain: bool,
+    is_live: bool,
     blocks: Blocks,
+    /// A pipe's text, until it outgrows [`KEPT`].
+    kept: Arc<Mutex<Option<Vec<u8>>>>,
+    /// A last row that may or may not be a total: its block, its line there, its text and the message.
+    doubtful: OnceLock<(u64, usize, Vec<u8>, String)>,
     progress: &'a ProgressBar,
 }
 
@@ -28,8 +40,9 @@ impl<'a> Source<'a> {
         progress: &'a ProgressBar,
     ) -> Result<Self> {
         let open = || -> Result<Self> {
-            let text = input.open(progress)?;
-            let mut stream = Stream::new(text.reader, live && input.size.is_none());
+            let (text, is_pipe) = (input.open(progress)?, input.size.is_none());
+            let (kept, is_live) = (Arc::new(Mutex::new(is_pipe.then(Vec::new))), live && is_pipe);
+            let mut stream = Stream::new(Box::new(Keeping(text.reader, kept.clone())), is_live);
             let reading = match (sniffer.read(stream.peek(|head| sniffer.has_enough(head))?), usual) {
                 (Err(Unreadable::NoFit(_)), Some(usual)) if usual.header == 0 => usual.clone(),
                 (reading, _) => reading?,
@@ -47,7 +60,8 @@ impl<'a> Source<'a> {
                     Blocks::Stream(stream.into())
                 }
             };
-            Ok(Self { input, reading, is_large: !is_whole, is_plain, blocks, progress })
+            let doubtful = OnceLock::new();
+            Ok(Self { input, reading, is_large: !is_whole, is_plain, is_live, blocks, kept, doubtful, progress })
         };
         open().with_context(|| input.to_string())
     }
@@ -56,9 +70,24 @@ impl<'a> Source<'a> {
         self.blocks.next(buffer).with_context(|| self.input.to_string())
     }
 
-    /// The next block and its number. Each thread brings its own buffer.
+    /// The next block and its number. Each thread brings its own buffer, and then calls [`Self::add_reject`].
     pub fn next<'b>(&self, buffer: &'b mut Buffer) -> Result<Option<(u64, &'b [u8])>> {
-        let Some(block) = self.next_as_it_is(buffer)? else { return Ok(None) };
+        let Some(mut block) = self.next_as_it_is(buffer)? else { return Ok(None) };
+        self.mend(&mut block);
+        if self.reading.may_have_total && (block.is_last || self.is_live) {
+            self.leave_out_total(&mut block).with_context(|| self.input.to_string())?;
+        }
+        Ok(Some((block.number, block.text)))
+    }
+
+    /// Adds the row that was kept from the parser, if this block had one.
+    pub fn add_reject(&self, block: Place, rejects: &mut Rejects) {
+        if let Some((_, line, text, why)) = self.doubtful.get().filter(|(number, ..)| *number == block.1) {
+            rejects.add(block, *line, text, why.clone());
+        }
+    }
+
+    fn mend(&self, block: &mut Block) {
         if block.number == 0 {
             let header = self.reading.header.min(block.text.len());
             sheet::blank(&mut block.text[..header]);
@@ -66,10 +95,58 @@ impl<'a> Source<'a> {
         if self.reading.breaks == Breaks::Unquoted {
             sheet::join_rows(block.text);
         }
-        if block.is_last && self.reading.may_have_total && sheet::blank_totals_row(block.text) {
-            self.progress
-                .suspend(|| tracing::info!("{}: left out the last row, which is labelled a total", self.input));
+    }
+
+    fn leave_out_total(&self, block: &mut Block) -> Result<()> {
+        let Some(row) = totals::labelled_row(block.text) else { return Ok(()) };
+        if !block.is_last && self.waits_for_a_row()? {
+            return Ok(());
         }
-        Ok(Some((block.number, block.text)))
+        let (above, text) = (&block.text[..row.start], &block.text[row.clone()]);
+        match totals::judge(text, &self.reading.mapping, |each| self.reread(each))? {
+            Verdict::Subscriber => return Ok(()),
+            Verdict::Total => {
+                self.progress.suspend(|| tracing::info!("{}: left out the last row, which is a total", self.input));
+            }
+            Verdict::Doubtful(why) => _ = self.doubtful.set((block.number, lines(above).count() + 1, text.into(), why)),
+        }
+        sheet::blank(&mut block.text[row]);
+        Ok(())
+    }
+
+    /// Whether a live pipe brings another row before it ends.
+    fn waits_for_a_row(&self) -> io::Result<bool> {
+        let Blocks::Stream(stream) = &self.blocks else { return Ok(false) };
+        let has_row = |text: &[u8]| lines(text).any(is_data);
+        Ok(has_row(stream.lock().expect("no reader panics").peek(has_row)?))
+    }
+
+    fn reread(&self, each: &mut dyn FnMut(&[u8])) -> Result<bool> {
+        let reader = match self.kept.lock().expect("no reader panics").take() {
+            Some(text) => Box::new(Cursor::new(text)),
+            None if self.input.size.is_some() => self.input.open(&ProgressBar::hidden())?.reader,
+            None => return Ok(false),
+        };
+        let mut stream = Stream::new(reader, false);
+        stream.breaks = self.reading.breaks;
+        let (blocks, mut buffer) = (Blocks::Stream(stream.into()), Buffer::default());
+        while let Some(mut block) = blocks.next(&mut buffer)? {
+            self.mend(&mut block);
+            each(block.text);
+        }
+        Ok(true)
+    }
+}
+
+/// Copies what is read, while there is a copy and it is short enough.
+struct Keeping<R>(R, Arc<Mutex<Option<Vec<u8>>>>);
+
+impl<R: Read> Read for Keeping<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.0.read(buffer)?;
+        let mut kept = self.1.lock().expect("no reader panics");
+        kept.take_if(|kept| kept.len() + read > KEPT);
+        kept.iter_mut().for_each(|kept| kept.extend_from_slice(&buffer[..read]));
+        Ok(read)
     }
 }

@@ -170,6 +170,7 @@ impl<'a> Job<'a> {
                     turns.settle(ticket, index, &mut worker.unsettled, &mut worker.settled);
                     worker.sum_settled();
                 }
+                source.add_reject(worker.block, &mut worker.rejects);
                 worker.rejects.end_block(worker.block, lines).context("cannot set the rejected lines aside")?;
                 if worker.delta.entries() >= DELTA_ENTRIES {
                     self.apply(&mut worker);

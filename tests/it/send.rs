@@ -56,3 +56,68 @@ fn a_live_pipe_is_sent_line_by_line() {
     }
     assert!(child.wait().unwrap().success());
 }
+
+/// Asserts that `sum` prints `sums` for the file, and that `send` and `run` come to the same.
+#[track_caller]
+fn agree(config: &str, file: impl AsRef<[u8]>, sums: &str) {
+    let job = Job::new(1).with(config);
+    std::fs::write(job.folder.path().join("in"), file).unwrap();
+    let flags = ["--fields", "subscriber,up_bytes,down_bytes"];
+    let printed = |call: &[&str]| job.call(&[call, &flags].concat()).succeeds().stdout.replace('\t', " ");
+    assert_eq!(printed(&["sum", "in"]), sums);
+    job.call(&["send", "in"]).succeeds();
+    job.catch_up().says(&[" 0 rejected"]);
+    assert_eq!(printed(&["totals"]), sums);
+}
+
+#[test]
+fn rows_keep_the_columns_that_filters_and_dedup_read() {
+    let file = b"Phone;Kind;Log Id;Note;Up;Down\n13700000001.0;web;\xb0;a;1;2\n13700000001;web;\xb1;b;1;2\n\
+        13700000001;web;\xb1;b;1;2\n13700000001;web;\xb1;c;1;2\nB;beat;3;;x;y\nTotal;;;;4;8\n";
+    agree("input.keep = [{ kind = 'web' }]", file, "13700000001 4 8\n");
+    agree("input = { skip = [{ kind = 'beat' }], dedup.by = ['/log/id'] }", file, "13700000001 2 4\n");
+    agree("input = { skip = [{ subscriber = 'B' }], dedup.by = [] }", file, "13700000001 3 6\n");
+}
+
+#[test]
+fn rows_keep_their_nested_paths_and_the_spelling_of_their_times() {
+    let config = "[input]\ntime_format = '%d/%m/%Y'\n\
+        fields = { subscriber = '/user/id', up_bytes = '/bytes/up', down_bytes = '/bytes/down' }";
+    agree(config, "bytes.up,user.id,date,bytes.down\n1,\"A, \"\"B\"\"\",01/03/2026,2\n", "A, \"B\" 1 2\n");
+}
+
+#[test]
+fn rows_of_flows_and_of_radius_keep_their_meaning() {
+    let flows =
+        "src,dst,bytes,sampling\n100.64.0.1,100.64.0.2,5,10\n192.0.2.1,100.64.0.2,7,0\n192.0.2.1,192.0.2.2,1,1\n";
+    let config = "input = { layout = 'goflow2', flows.networks = ['100.64.0.0/10'] }";
+    agree(config, flows, "100.64.0.2 0 57\n100.64.0.1 50 0\n");
+    let radius = "Event-Timestamp,User-Name,Acct-Status-Type,Acct-Session-Id,Acct-Input-Octets,Acct-Output-Octets\n\
+        2026-03-01 08:00,bob,Start,01,0,0\n2026-03-01 08:05,bob,Alive,01,5,6\n2026-03-01 08:06,bob,Stop,01,7,9\n";
+    agree("input = { layout = 'freeradius', timezone = 'Asia/Shanghai' }", radius, "bob 7 9\n");
+}
+
+#[test]
+fn a_header_whose_rows_the_config_could_not_read_back_is_refused_before_anything_is_sent() {
+    let desk = Desk::new().with("in/1", "A 1 2\n").with("in/2", "phone,up,down\nA,1,2\n");
+    let (finished, sent) = send(&desk, "--layout simple");
+    finished.exits(2).says(&["in/2", "leave out `layout`", "`columns`"]);
+    assert_eq!(sent, None);
+    assert_eq!(send(&desk, "--columns 'subscriber up_bytes down_bytes'").1.unwrap(), ["A 1 2", "A,1,2"]);
+
+    let desk = Desk::new().with("in", "src,dst,bytes,sampling\n100.64.0.1,192.0.2.1,5,10\n");
+    let (finished, sent) = send(&desk.with("c", "input.flows.networks = ['100.64.0.0/10']"), "-c c");
+    finished.exits(2).says(&["`sampling` column", "[input.fields]"]);
+    assert_eq!(sent, None);
+}
+
+#[test]
+fn a_totals_row_is_not_sent_and_a_subscriber_of_that_name_is() {
+    let desk = Desk::new().with("in", "A 1 2\nB 3 4\nTotal 4 6\n");
+    assert_eq!(send(&desk, "").1.unwrap(), ["A 1 2", "B 3 4"]);
+    for (rows, count) in [("cat in", 2), ("cat in; sleep 0.5; echo C 1 1", 4), ("echo A 5 5; echo total 1 1", 2)] {
+        let job = Job::new(1);
+        let call = format!("({rows}) | flowtally send -c {}", job.config_path().display());
+        desk.sh(&call).succeeds().says(&[&format!("sent {count} records")]);
+    }
+}

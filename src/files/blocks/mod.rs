@@ -11,7 +11,7 @@ mod tests;
 use std::io;
 use std::sync::Mutex;
 
-pub use self::lines::lines;
+pub use self::lines::{line_ends, lines};
 pub use self::ranges::Ranges;
 pub use self::stream::{Breaks, Stream};
 use crate::record::MAX_LINE;

@@ -61,14 +61,7 @@ impl Paths {
         if path.is_empty() {
             return Err("the path is empty: give a top-level key, or a JSON Pointer such as \"/user/msisdn\"".into());
         }
-        let mut keys: Vec<String> = match path.strip_prefix('/') {
-            Some(pointer) => pointer.split('/').map(|key| key.replace("~1", "/").replace("~0", "~")).collect(),
-            None => vec![path.into()],
-        };
-        if keys.len() > 1 && keys.last().map(String::as_str) == self.wrapper {
-            keys.pop();
-        }
-        let node = keys.iter().fold(&mut self.root, |node, key| node.child(key));
+        let node = self.keys(path).iter().fold(&mut self.root, |node, key| node.child(key));
         if node.slot == UNMAPPED {
             node.slot = self.slots;
             if let Some(wrapper) = self.wrapper {
@@ -77,6 +70,18 @@ impl Paths {
             self.slots += 1;
         }
         Ok(node.slot)
+    }
+
+    /// The keys that lead to a path's value, outermost first.
+    pub fn keys(&self, path: &str) -> Vec<String> {
+        let mut keys: Vec<String> = match path.strip_prefix('/') {
+            Some(pointer) => pointer.split('/').map(|key| key.replace("~1", "/").replace("~0", "~")).collect(),
+            None => vec![path.into()],
+        };
+        if keys.len() > 1 && keys.last().map(String::as_str) == self.wrapper {
+            keys.pop();
+        }
+        keys
     }
 
     pub fn slots(&self) -> usize {

@@ -11,7 +11,7 @@ use super::filter::Filters;
 use super::flows::Flows;
 use super::json::Paths;
 use super::radius::Radius;
-use super::role::Role;
+use super::role::{Role, Subject};
 use super::text::Columns;
 use super::time::TimeFormat;
 use super::{InputSpec, Layout, MappingError, Retention, Separator, SubscriberTable, TableError};
@@ -72,6 +72,12 @@ impl Mapping {
         mapping
     }
 
+    /// The same mapping without `skip` and `keep`.
+    #[must_use]
+    pub fn unfiltered(&self) -> Self {
+        Self { filters: Filters::default(), ..self.clone() }
+    }
+
     /// Reads a subscriber table, whose times are in this mapping's zone.
     pub fn parse_table(&self, file: &[u8]) -> Result<SubscriberTable, TableError> {
         SubscriberTable::parse(file, &self.times.in_any_spelling())
@@ -84,6 +90,14 @@ impl Mapping {
 
     pub fn spec(&self) -> &InputSpec {
         &self.spec
+    }
+
+    pub(super) fn subject(&self) -> Subject {
+        match (&self.flows, &self.radius) {
+            (Some(_), _) => Subject::Flow,
+            (_, Some(_)) => Subject::Session,
+            _ => Subject::Usage,
+        }
     }
 
     pub fn is_json(&self) -> bool {

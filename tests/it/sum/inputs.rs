@@ -35,15 +35,70 @@ fn archives_and_encodings_are_known_by_content() {
 fn a_header_in_any_case_and_order_with_titles_above_and_a_total_below() {
     let file = "Usage report, March 2026\r\nExported;2026-04-01\r\n;;;\r\nPHONE ;Note;Down Bytes;up-bytes;\r\n\
         13700000001;\"a;b\";200;10;\r\n;;;;\r\n13800000002;;4;3;\r\n\"13700000001\";\"two\r\nlines\";\"6\";5;\r\nTotal;;210;18;\r\n";
-    reads_clean(file).says(&["header row on line 4", "labelled a total"]);
+    reads_clean(file).says(&["header row on line 4", "which is a total"]);
     reads_clean(utf16(file));
 }
 
 #[test]
 fn a_totals_row_is_left_out_without_a_header_too() {
-    reads_clean(format!("{CLEAN}TOTAL\t18\t210\n")).says(&["labelled a total"]);
+    reads_clean(format!("{CLEAN}TOTAL\t18\t210\n")).says(&["which is a total"]);
     let large = "alice 1 2\n".repeat(100_000) + "Total 100000 200000\n";
     assert_eq!(sum(large, "").succeeds().stdout, tsv(&["alice 100000 200000 300000"]));
+}
+
+#[test]
+fn a_totals_row_is_known_in_a_pipe_above_notes_and_under_a_filter() {
+    let desk = Desk::new().with("in", format!("{CLEAN}Total\t18\t210\n"));
+    assert_eq!(desk.sh("cat in | flowtally sum").succeeds().stdout, SUMS);
+    assert_eq!(sum(format!("{CLEAN}Total\t18\t210\n\nIn bytes\n"), "").exits(1).says(&["in:6: "]).stdout, SUMS);
+    let desk = desk.with("c.toml", "input.skip = [{ subscriber = '13700000001' }]");
+    assert_eq!(desk.sh("flowtally sum in -c c.toml").succeeds().stdout, tsv(&["13800000002 3 4 7"]));
+}
+
+#[test]
+fn a_subscriber_with_the_name_of_a_total_is_counted() {
+    for (file, last) in [
+        ("alice 50 60\ntotal 1 2\n", "total\t3"),
+        ("Sum 1 2\n", "Sum\t3"),
+        ("sum 1 2\nalice 1 2\nsum 50 60\n", "sum\t113"),
+        ("user,time,up,down\nalice,2026-03-01,1,2\ntotal,2026-03-01,50,60\n", "total\t110"),
+    ] {
+        let sums = sum(file, "--fields subscriber,total_bytes --sort subscriber").succeeds().stdout;
+        assert_eq!(sums.lines().last(), Some(last));
+    }
+}
+
+#[test]
+fn a_last_row_that_may_be_a_total_or_a_subscriber_is_rejected_and_kept() {
+    let desk = Desk::new().with("in", format!("{CLEAN}Total\t18\t999\r\n"));
+    let finished = desk.sh("flowtally sum in --rejects bad").exits(1);
+    assert_eq!(finished.says(&["in:4: ", "18 bytes up and 210 down", "move it up"]).stdout, SUMS);
+    assert_eq!(desk.read("bad"), "Total\t18\t999\n");
+    let long = desk.sh("(head -2000000 < <(yes alice 1 2); echo total 1 2) | flowtally sum").exits(1);
+    assert_eq!(long.says(&[":2000001: ", "pipe"]).stdout, tsv(&["alice 2000000 4000000 6000000"]));
+}
+
+#[test]
+fn totals_rows_in_the_middle_of_a_file_fail_it() {
+    sum(format!("Total\t18\t210\n{CLEAN}"), "").exits(1).says(&["`Total` has the traffic of all others"]);
+}
+
+#[test]
+fn titles_are_passed_over_without_a_header_too() {
+    for titles in ["Usage report\n\n", "\u{feff}Usage, 1 March 2026\r\nExported 2026-04-01\r\n# by the portal\r\n"] {
+        for separator in ["\t", " ", ";", ","] {
+            let file = titles.to_owned() + &CLEAN.replace('\t', separator);
+            reads_clean(&file).says(&["passing over the title"]);
+            assert_eq!(sum(file, "--layout simple").succeeds().stdout, SUMS);
+        }
+    }
+}
+
+#[test]
+fn a_damaged_first_record_or_an_unknown_header_is_no_title() {
+    for first in ["alice\t10", "00000001\t10", "alice\tten\t20", "kunde\trunter\trauf"] {
+        assert_eq!(sum(format!("{first}\n{CLEAN}"), "").exits(1).says(&["in:1: "]).stdout, SUMS);
+    }
 }
 
 #[test]
