@@ -1,8 +1,9 @@
 //! `flowtally audit`: checks the published rows and the checkpoint against the input.
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
+use super::Verdict;
 use super::args::Cluster;
 use crate::kafka::{self, Admin};
 use crate::proof::{audit, persist};
@@ -22,9 +23,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let config = args.cluster.load()?;
     let admin = Admin::connect(kafka::Cluster::new(&config))?;
     let findings = persist(|| audit(&admin, &config))?;
-    match std::io::stdout().write_all(findings.to_string().as_bytes()) {
-        // `flowtally audit | head` must still fail on a difference.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(if findings.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
-    }
+    Verdict.write_all(findings.to_string().as_bytes())?;
+    Ok(if findings.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

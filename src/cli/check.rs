@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use super::Verdict;
 use super::args::Serving;
 use crate::check;
 
@@ -23,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let out = &mut std::io::stdout();
+    let out = &mut Verdict;
     if args.requirements {
         // They are asked for before there is a password or a certificate.
         out.write_all(check::requirements(&args.serving.cluster.load_without_secrets()?).as_bytes())?;

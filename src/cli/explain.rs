@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
-use super::WrongCall;
 use super::args::Cluster;
+use super::{Verdict, WrongCall};
 use crate::config::parse;
 use crate::engine::{Span, timestamp};
 use crate::kafka::{self, Admin};
@@ -68,7 +68,7 @@ fn write(format: Format, names: &[&str], rows: impl Iterator<Item = Vec<Value>> 
         widths.iter_mut().zip(&row).for_each(|(width, cell)| *width = plain(cell).len().max(*width));
     }
     let header = matches!(format, Format::Table | Format::Csv).then(|| names.iter().map(|&name| name.into()).collect());
-    let mut out = BufWriter::new(std::io::stdout().lock());
+    let mut out = BufWriter::new(Verdict);
     for row in header.into_iter().chain(rows) {
         let cells = row.iter().zip(names).zip(&widths).enumerate().map(|(at, ((cell, name), width))| match format {
             Format::Json => format!("\"{name}\":{cell}"),

@@ -15,6 +15,7 @@ mod state;
 mod sum;
 mod totals;
 
+use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -52,6 +53,22 @@ enum Command {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct WrongCall(pub String);
+
+/// Standard output, for a command whose exit code is its verdict: it goes on when the reader has seen enough.
+struct Verdict;
+
+impl Write for Verdict {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        match io::stdout().write_all(text) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error),
+            _ => Ok(text.len()),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> anyhow::Result<ExitCode> {

@@ -118,3 +118,19 @@ fn a_port_in_use_is_named_with_the_flag_that_changes_it() {
     let address = taken.local_addr().unwrap().to_string();
     Job::new(1).call(&["run", "--listen", &address]).exits(1).says(&[&address, "in use", "--listen"]);
 }
+
+#[test]
+fn a_reader_that_leaves_early_does_not_turn_a_failure_into_success() {
+    let job = Job::new(1);
+    let to_nobody = |args: &[&str]| {
+        let (_, pipe) = std::io::pipe().unwrap();
+        job.command(args).stdout(pipe).output().unwrap().status.code()
+    };
+    assert_eq!(to_nobody(&["check"]), Some(0));
+    assert_eq!(to_nobody(&["check", "-t", "never-created"]), Some(1));
+    job.produce(&[Record::new("A", at("10:00:00"), 1)]);
+    job.finish();
+    assert_eq!(to_nobody(&["audit"]), Some(0));
+    job.kafka.produce(&job.topic("results"), ["not a row"]);
+    assert_eq!(to_nobody(&["audit"]), Some(1));
+}
