@@ -84,6 +84,8 @@ pub fn import(admin: &Admin, config: &Config, mut whole: Stored, start: Option<S
             commit(writer, part, TRANSACTION)?;
         }
     }
+    // The audit holds these against the output topic, which is new.
+    whole.state.counts.alerts.clear();
     Ok(commit(&mut writers, &ids().map(|id| whole.part(id)).collect::<Vec<_>>(), 0)?)
 }
 

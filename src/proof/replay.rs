@@ -102,6 +102,12 @@ impl<'a> Replay<'a> {
         Ok(cut_short)
     }
 
+    /// The Kafka timestamp of the first record that was ever counted, if all of them are still there.
+    pub fn first_timestamp(&self) -> anyhow::Result<Option<Millis>> {
+        let firsts = if self.losses.is_empty() { self.admin.first_timestamps(&self.ranges)? } else { Vec::new() };
+        Ok(firsts.into_iter().flatten().min())
+    }
+
     pub fn run<V: Visitor>(&self, visitor: impl Fn() -> V + Sync) -> anyhow::Result<(Vec<V>, Outcome)> {
         let style =
             ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left").expect("the template is valid");

@@ -21,8 +21,12 @@ pub enum Body {
     Correction(Subscriber, Usage),
     Top(Sums),
     Group(String, Tally),
-    Summary { tally: Tally, partial: bool },
-    Alert,
+    Summary {
+        tally: Tally,
+        partial: bool,
+    },
+    /// With its name.
+    Alert(String),
 }
 
 /// The fields of any row, or of an entry of a top list.
@@ -44,6 +48,9 @@ struct Fields<'a> {
     records: u64,
     subscribers: u64,
     group: String,
+    alert: String,
+    threshold: u64,
+    value: u64,
     partial: bool,
     rank: u64,
     top: Vec<Fields<'a>>,
@@ -86,7 +93,8 @@ impl<'a> Row<'a> {
             "top" => Body::Top((1..).zip(&row.top).map(ranked).collect::<Result<_, String>>()?),
             "group" => Body::Group(row.group.clone(), row.tally()?),
             "summary" => Body::Summary { tally: row.tally()?, partial: row.partial },
-            "alert" => Body::Alert,
+            "alert" if row.value < row.threshold => return Err("it is an alert below its threshold".into()),
+            "alert" => Body::Alert(row.alert.clone()),
             _ => return Err("it has no known type".into()),
         };
         Ok(Self { window: row.window, span, body })

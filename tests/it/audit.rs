@@ -138,11 +138,37 @@ fn expired_input_leaves_its_windows_unjudged_and_a_forgery_there_is_still_found(
 }
 
 #[test]
-fn expired_rows_are_no_difference() {
-    let job = history("");
-    let first = job.kafka.read(&job.topic("results")).remove(0);
-    job.kafka.delete_records(&job.topic("results"), first.partition, first.offset + 1);
-    audit(&job, 0, &["rows have expired", "running sums of", "no difference"]);
+fn deleted_rows_are_a_difference_unless_retention_may_have_taken_them() {
+    for (retention, code, phrases) in [
+        (("retention.ms", "3600000"), 0, ["rows have expired", "no difference, but the rest cannot be judged"]),
+        (("retention.bytes", "1000000000"), 0, ["rows have expired", "running sums of"]),
+        (("retention.ms", "-1"), 1, ["subscriber \"A\"", "has lost its start"]),
+        (("retention.ms", "864000000"), 1, ["summary row is missing", "has lost its start"]),
+    ] {
+        let job = Job::new(1);
+        job.kafka.create_topic(&job.topic("results"), 1, &[retention]);
+        job.produce(&[record("A", "10:00:10", 1), record("B", "10:01:10", 1)]);
+        job.finish();
+        let rows = job.kafka.read(&job.topic("results"));
+        let summary = rows.iter().find(|row| row.text().contains("summary")).unwrap();
+        job.kafka.delete_records(&job.topic("results"), 0, summary.offset + 1);
+        audit(&job, code, &phrases);
+    }
+}
+
+#[test]
+fn an_alert_row_that_is_missing_repeated_or_below_its_threshold_is_named() {
+    let config = "alert = [{ name = 'heavy', above = '5' }]\n";
+    let job = history(config);
+    assert_clean(&job);
+    let rows = job.rows();
+    let at = rows.iter().position(|row| row.kind == "alert").unwrap();
+    forge(&job, config, &rows, |rows| _ = rows.remove(at));
+    audit(&job, 1, &["rows of alert \"heavy\"", "1 difference"]);
+    forge(&job, config, &rows, |rows| rows.push(rows[at].clone()));
+    audit(&job, 1, &["rows of alert \"heavy\"", "1 difference"]);
+    forge(&job, config, &rows, |rows| rows[at]["value"] = json!(4));
+    audit(&job, 1, &["below its threshold"]);
 }
 
 #[test]
@@ -179,7 +205,8 @@ fn a_gap_that_was_accepted_is_no_difference() {
 #[test]
 fn beside_a_busy_service_it_judges_everything_and_finds_nothing() {
     for shares in [1, 3] {
-        let job = Job::new(3).with(&format!("shares = {shares}\ncheckpoint.every = '100ms'\ntime.max_grace = '5s'"));
+        let config = "checkpoint.every = '100ms'\ntime.max_grace = '5s'\nalert = [{ name = 'any', above = '1' }]";
+        let job = Job::new(3).with(&format!("shares = {shares}\n{config}"));
         let (services, feed) = (Vec::from_iter((0..shares.min(2)).map(|_| job.start(&[]))), Feed::racing(&job, 7));
         // A steady stream of corrections, so that some fall between the two looks at the output's end.
         let late = Feed::start(&job, || vec![(0, record("late", "10:00:30", 1))]);

@@ -66,7 +66,7 @@ impl Closing {
                 self.summaries.push(tally);
                 self.written = Some(written);
             }
-            Body::Correction(..) | Body::Alert => {}
+            Body::Correction(..) | Body::Alert(_) => {}
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use super::leeway::Why;
 use super::{Account, MOST_NAMED};
@@ -12,6 +13,8 @@ use crate::record::Skip;
 pub struct Findings {
     pub(super) differences: Vec<String>,
     pub(super) subscribers: u64,
+    /// Whether a partition of the output topic has lost its start.
+    pub(super) is_trimmed: bool,
     /// Each window that was looked at, with the reason if it cannot be judged.
     windows: BTreeMap<(String, Span), Option<Why>>,
     running: Option<Why>,
@@ -46,10 +49,23 @@ impl Findings {
         Self {
             differences: differences.collect(),
             subscribers,
+            is_trimmed: false,
             windows: BTreeMap::new(),
             running: None,
             recomputed,
             stored,
+        }
+    }
+
+    /// Holds the number of each alert's rows against how often it has fired.
+    pub(super) fn count_alerts(&mut self, mut rows: BTreeMap<String, RangeInclusive<u64>>, may_have_expired: bool) {
+        self.stored.alerts.keys().for_each(|alert| _ = rows.entry(alert.to_string()).or_insert(0..=0));
+        for (alert, rows) in rows {
+            let (fired, (least, most)) = (self.stored.alerts.get(&*alert).copied().unwrap_or(0), rows.into_inner());
+            if least > fired || (most < fired && !may_have_expired) {
+                let what = format!("rows of alert {alert:?}: the checkpoint has {fired}, and the output has {least}");
+                self.differences.push(what);
+            }
         }
     }
 
@@ -69,6 +85,12 @@ impl Findings {
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.differences.iter().take(MOST_NAMED).try_for_each(|difference| writeln!(f, "difference: {difference}"))?;
+        if self.is_trimmed && !self.is_clean() {
+            writeln!(
+                f,
+                "the output topic has lost its start; missing rows that its retention would keep are a difference"
+            )?;
+        }
         if let Some(why) = self.running {
             writeln!(f, "cannot judge the running sums: {why}")?;
         }
@@ -92,6 +114,9 @@ impl fmt::Display for Findings {
             write!(f, " and the running sums of {}", plural(self.subscribers as usize, "subscriber"))?;
         }
         match self.differences.len() {
+            0 if self.running.is_some() || self.windows.values().any(Option::is_some) => {
+                writeln!(f, ": no difference, but the rest cannot be judged")
+            }
             0 => writeln!(f, ": no difference"),
             count if count > MOST_NAMED => writeln!(f, ": more than {MOST_NAMED} differences"),
             count => writeln!(f, ": {}", plural(count, "difference")),

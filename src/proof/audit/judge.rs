@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Findings;
 use super::account::{Account, contrast};
+use super::expiry::Expiry;
 use super::leeway::{Leeway, Why};
 use super::print::Print;
 use super::stated::{Doubtful, Entry};
@@ -23,8 +24,7 @@ pub struct Judge<'a, 'b> {
     pub snapshot: &'a Snapshot,
     pub replay: &'b Replay<'b>,
     pub late_copies: BTreeSet<Millis>,
-    /// See [`window::expired_until`].
-    pub expired_until: Option<Millis>,
+    pub expiry: Expiry,
     pub suspects: Vec<Suspect<'a>>,
     pub findings: Findings,
 }
@@ -69,7 +69,7 @@ impl<'a> Judge<'a, '_> {
         let rows_gone = if is_published && closing.summaries.is_empty() && has(|lane| &lane.trail.imported) {
             Some(Why::Imported)
         } else {
-            (is_published && self.expired_until >= Some(intact_from)).then_some(Why::RowsExpired)
+            (is_published && self.expiry.may_have_taken(intact_from)).then_some(Why::RowsExpired)
         };
         let is_bare = has(|lane| &lane.trail.bare) && closing.summaries.first() != Some(&closing.usage_rows);
         let is_whole = window.is_summed_up() && window.is_all_published();
@@ -110,7 +110,7 @@ impl<'a> Judge<'a, '_> {
 
     /// Where the input cannot say what a window should hold, its rows must still add up to the running sums.
     pub fn hold_windows_against(&mut self, running: &Print, windows: &BTreeMap<(&'a str, Span), Entry>) {
-        if self.expired_until.is_some()
+        if self.expiry.may_have_taken(Millis::MIN)
             || (self.replay.losses.is_empty() && self.late_copies.is_empty() && !self.has_sessions())
         {
             return;

@@ -5,6 +5,7 @@
 
 mod account;
 mod closing;
+mod expiry;
 mod findings;
 mod judge;
 mod leeway;
@@ -14,6 +15,7 @@ mod stated;
 mod suspect;
 
 use self::account::Account;
+use self::expiry::Expiry;
 pub use self::findings::Findings;
 use self::judge::Judge;
 pub(super) use self::leeway::Why;
@@ -21,10 +23,10 @@ use self::recount::Definitions;
 use self::stated::{Entry, Reader, Stated};
 use self::suspect::Suspect;
 use super::replay::{Outcome, Replay};
-use super::window::expired_until;
 use super::{Scope, Snapshot};
 use crate::config::Config;
 use crate::kafka::Admin;
+use crate::record::Millis;
 
 /// Past this many differences, the rest are not looked for subscriber by subscriber.
 const MOST_NAMED: usize = 10_000;
@@ -37,12 +39,13 @@ pub fn audit(admin: &Admin, config: &Config) -> anyhow::Result<Findings> {
     let reader = Reader { admin, snapshot, definitions, groups: &config.rules.groups };
     let (stated, (mut prints, Outcome { counts, late_copies })) =
         side_by_side(|| reader.read(&[]), || definitions.prints(replay))?;
-    let Stated { running, mut windows, strays, .. } = stated;
+    let Stated { running, mut windows, strays, alerts, .. } = stated;
 
     let mut findings = Findings::new(snapshot, counts, replay.losses.is_empty(), !late_copies.is_empty());
     findings.differences.extend(strays);
-    let expired_until = expired_until(admin, snapshot)?;
-    let mut judge = Judge { config, snapshot, replay, late_copies, expired_until, suspects: Vec::new(), findings };
+    let expiry = Expiry::find(admin, config, snapshot, replay)?;
+    findings.count_alerts(alerts, expiry.may_have_taken(Millis::MIN));
+    let mut judge = Judge { config, snapshot, replay, late_copies, expiry, suspects: Vec::new(), findings };
     let leeway = judge.leeway(Account::Running);
     judge.compare(Account::Running, leeway, (&running, &prints.remove(&Account::Running).unwrap_or_default()), &[]);
     for (name, span) in prints.keys().filter_map(|&it| if let Account::Window(a, b) = it { Some((a, b)) } else { None })
@@ -58,7 +61,8 @@ pub fn audit(admin: &Admin, config: &Config) -> anyhow::Result<Findings> {
     }
     judge.hold_windows_against(&running, &windows);
 
-    let Judge { mut suspects, mut findings, .. } = judge;
+    let Judge { mut suspects, mut findings, expiry, .. } = judge;
+    findings.is_trimmed = expiry.is_trimmed();
     while !suspects.is_empty() && findings.differences.len() <= MOST_NAMED {
         let mut size = 0;
         let is_full = |suspect: &Suspect| {

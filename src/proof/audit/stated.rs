@@ -1,6 +1,7 @@
 //! What flowtally has stated: the rows that belong to a snapshot's commits, and the sums in its checkpoint.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use super::account::{Account, Tables};
 use super::closing::Closing;
@@ -20,6 +21,8 @@ pub struct Stated<'a> {
     pub tables: Tables<'a>,
     /// Rows that should not be there at all.
     pub strays: Vec<String>,
+    /// By alert, how many rows the snapshot's commits have: the newest may be from later ones.
+    pub alerts: BTreeMap<String, RangeInclusive<u64>>,
 }
 
 pub struct Entry<'a> {
@@ -51,8 +54,8 @@ pub struct Reader<'a, 'b> {
 impl<'a> Reader<'a, '_> {
     pub fn read(&self, accounts: &[Account<'a>]) -> anyhow::Result<Stated<'a>> {
         let Snapshot { output, owed, .. } = self.snapshot;
-        let (running, windows, strays) = Default::default();
-        let mut stated = Stated { running, windows, tables: Tables::new(accounts), strays };
+        let (running, windows, strays, alerts) = Default::default();
+        let mut stated = Stated { running, windows, tables: Tables::new(accounts), strays, alerts };
         self.checkpoint(&mut stated);
         for (_, row) in owed.iter().flat_map(|rows| rows.iter()) {
             Row::parse(row)
@@ -105,7 +108,11 @@ impl<'a> Reader<'a, '_> {
                 entry.window.is_published(bucket_of(subscriber))
             }
             Body::Top(_) | Body::Group(..) | Body::Summary { .. } => entry.window.is_summed_up(),
-            Body::Alert => return Ok(()),
+            Body::Alert(alert) => {
+                let rows = stated.alerts.entry(alert.clone()).or_insert(0..=0);
+                *rows = rows.start() + u64::from(doubt.is_none())..=rows.end() + 1;
+                return Ok(());
+            }
         };
         if !is_due {
             return Err(format!("the checkpoint says that {} is not published", entry.window));
