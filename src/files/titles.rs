@@ -34,9 +34,10 @@ fn is_title(line: &[u8], record: &[u8]) -> bool {
     let width = |line| separator.split(line).iter().filter(|cell| !cell.is_empty()).count();
     let text = String::from_utf8_lossy(line);
     let words = text.split(|letter: char| letter.is_whitespace() || ",;|\"".contains(letter));
-    let numbers: Vec<u64> = words.filter_map(|word| word.parse().ok()).collect();
-    let is_year = |number: &u64| (1970..2100).contains(number);
-    let is_date = numbers.iter().any(is_year) && numbers.iter().all(|number| is_year(number) || *number <= 53);
+    let numbers: Vec<f64> = words.filter_map(|word| word.parse().ok()).collect();
+    let is_year = |number: &f64| (1970.0..2100.0).contains(number);
+    let is_day_or_week = |number: &f64| (1.0..=53.0).contains(number);
+    let is_date = numbers.iter().any(is_year) && numbers.iter().all(|it| is_year(it) || is_day_or_week(it));
     let is_comment = text.trim_start_matches('\u{feff}').starts_with("# ");
     // Between spaces, a title's width is chance.
     let may_be_header = width(line) == width(record) && !(separator == Separator::Spaces && (is_date || is_comment));

@@ -96,7 +96,7 @@ fn titles_are_passed_over_without_a_header_too() {
 
 #[test]
 fn a_damaged_first_record_or_an_unknown_header_is_no_title() {
-    for first in ["alice\t10", "00000001\t10", "alice\tten\t20", "kunde\trunter\trauf"] {
+    for first in ["alice\t10", "alice\t1.5", "00000001\t10", "alice\tten\t20", "kunde\trunter\trauf"] {
         assert_eq!(sum(format!("{first}\n{CLEAN}"), "").exits(1).says(&["in:1: "]).stdout, SUMS);
     }
 }
