@@ -6,6 +6,7 @@ mod sample;
 mod suggest;
 
 use std::io::{self, Write};
+use std::net::TcpListener;
 
 use anyhow::{anyhow, ensure};
 
@@ -18,7 +19,8 @@ use crate::service::{Need, Topics};
 /// Prints each stage as it ends. Returns the names of those that failed.
 pub fn run(config: &Config, offline: bool, out: &mut impl Write) -> io::Result<Vec<&'static str>> {
     let mut marks = Marks { out, failed: Vec::new() };
-    marks.stage("config", [settings(config)].into_iter().chain(subscriber_table(config)).map(Ok))?;
+    let notes = [Some(settings(config)), subscriber_table(config), (!offline).then(|| listener(config))];
+    marks.stage("config", notes.into_iter().flatten().map(Ok))?;
     if !offline {
         online(config, &mut marks)?;
     }
@@ -90,6 +92,15 @@ fn settings(config: &Config) -> String {
         output.topic,
         output.rejects,
     )
+}
+
+/// No failure, as the service may be running already, or be meant for another machine.
+fn listener(config: &Config) -> String {
+    let address = config.http.listen;
+    match TcpListener::bind(address) {
+        Ok(_) => format!("serves at {address}"),
+        Err(error) => format!("cannot serve at {address} now: {error}; unless this service has it, change --listen"),
+    }
 }
 
 /// An alert for a plan that nobody has is valid, as the table may change, but more often it is a slip.

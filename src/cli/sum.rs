@@ -32,7 +32,7 @@ pub struct Args {
     /// Write the rejected lines to this file
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
-    /// [default: one for each core]
+    /// Threads that read and sum [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -94,10 +94,15 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         Some(split) => split.write(sections.collect(), &report),
         None => report.write(sections.collect(), &mut std::io::stdout()).context("cannot write the sums"),
     };
+    let counts = &tally.counts;
+    let is_misfit = tally.rejects.count > 0 && counts.counted + counts.skipped() == 0 && args.reading.layout.is_some();
     let inner_total = args.window.is_none().then(|| files::inner_total(&tally)).flatten().inspect(|label| {
         tracing::warn!("`{label}` has the traffic of all others together: if its rows are totals, delete them");
     });
     let is_exact = tell(&tally, &inputs, rejects.map(|(_, path)| path), written.is_ok()) && inner_total.is_none();
+    if is_misfit {
+        tracing::warn!("no line fits that layout; without `--layout`, sum looks for one that does");
+    }
     // The system frees the tables faster than dropping their entries one by one.
     std::mem::forget(tables);
     std::mem::forget(tally);

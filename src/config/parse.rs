@@ -33,7 +33,10 @@ pub fn zone(text: &str) -> Result<TimeZone, String> {
         let names: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).collect();
         let city = format!("/{}", name.to_lowercase());
         let in_city = names.iter().map(String::as_str).find(|known| known.to_lowercase().ends_with(&city));
-        match in_city.or_else(|| nearest(&name, names.iter().map(String::as_str))) {
+        // What looks most like an abbreviation or an offset, such as MST for CST, is another zone.
+        let places = names.iter().map(String::as_str).filter(|known| known.contains('/') && !known.starts_with("Etc/"));
+        let is_offset = name.contains(|letter: char| letter.is_ascii_digit());
+        match in_city.or_else(|| nearest(&name, places)).filter(|_| !is_offset) {
             Some(known) => format!("unknown time zone {text:?}; did you mean {known:?}?"),
             None => format!("unknown time zone {text:?}; write a name such as Asia/Shanghai, Europe/Berlin or UTC"),
         }

@@ -2,6 +2,7 @@
 
 use std::net::TcpListener;
 
+use crate::sum::Desk;
 use crate::support::*;
 
 #[track_caller]
@@ -96,17 +97,20 @@ fn a_wrong_topic_is_named_with_the_one_that_was_meant() {
 }
 
 #[test]
-fn a_wrong_layout_leads_to_check() {
+fn a_wrong_layout_leads_to_the_command_that_finds_the_right_one() {
     let job = Job::new(1);
     job.start(&["--layout", "acess-log"]).wait().exits(2).says(&["--layout", "access-log"]);
+    let desk = Desk::new().with("in", "13700000001 10 20\n");
+    desk.sh("flowtally sum in --layout counters").exits(1).says(&["no line fits", "without `--layout`"]);
     job.kafka.produce(&job.input, ["13700000001 10 20"; 200]);
     job.start(&[]).wait().exits(1).says(&["layout", "flowtally check"]);
 }
 
 #[test]
 fn a_wrong_zone_is_answered_with_the_right_one() {
+    let slips = [("Asia/Shangai", "Asia/Shanghai"), ("new york", "America/New_York")];
     for (zone, meant) in
-        [("Asia/Shangai", "Asia/Shanghai"), ("new york", "America/New_York"), ("+08:00", "Europe/Berlin")]
+        slips.into_iter().chain(["+08:00", "UTC+8", "GMT+8", "CST"].map(|zone| (zone, "a name such as")))
     {
         run(flowtally().args(["check", "--offline", "--timezone", zone])).exits(2).says(&["--timezone", meant]);
     }
@@ -116,7 +120,9 @@ fn a_wrong_zone_is_answered_with_the_right_one() {
 fn a_port_in_use_is_named_with_the_flag_that_changes_it() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
-    Job::new(1).call(&["run", "--listen", &address]).exits(1).says(&[&address, "in use", "--listen"]);
+    let job = Job::new(1);
+    job.call(&["run", "--listen", &address]).exits(1).says(&[&address, "in use", "--listen"]);
+    shows(job.call(&["check", "--listen", &address]).succeeds(), &[&address, "in use", "--listen"]);
 }
 
 #[test]
