@@ -18,7 +18,7 @@ mod totals;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Exact per-subscriber traffic sums, top lists and alerts from Kafka.
 #[derive(Parser)]
@@ -68,6 +68,11 @@ impl Write for Verdict {
     fn flush(&mut self) -> io::Result<()> {
         io::stdout().flush()
     }
+}
+
+/// The commands and their flags.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 /// Runs the command that the process's arguments name.

@@ -243,7 +243,7 @@ fn no_error_shows_a_secret() {
 }
 
 #[test]
-fn every_command_has_an_example_a_manual_page_and_completions() {
+fn every_command_has_a_manual_page_and_completions() {
     let folder = TempDir::new().unwrap();
     run(flowtally().arg("man").arg(folder.path())).succeeds();
     let completions = run(flowtally().args(["completions", "bash"])).succeeds().stdout;
@@ -252,9 +252,6 @@ fn every_command_has_an_example_a_manual_page_and_completions() {
     assert!(names.contains(&"flowtally-run".into()), "{names:?}");
     for name in names {
         let words: Vec<_> = name.split('-').collect();
-        let help = run(flowtally().args(&words[1..]).arg("--help")).succeeds().stdout;
-        let example = help.split_once("Example").map_or("", |(_, example)| example);
-        assert!(example.contains(&words.join(" ")), "{name} has no example");
         assert!(completions.contains(words[words.len() - 1]), "{name} has no completion");
     }
 }

@@ -5,6 +5,7 @@ mod check;
 mod compose;
 mod config;
 mod demo;
+mod docs;
 mod explain;
 mod feeds;
 mod formats;

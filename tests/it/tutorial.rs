@@ -1,17 +1,17 @@
 //! Follows `docs/tutorial.md` word for word, apart from addresses and names.
 
+use crate::docs::blocks;
 use crate::sum::Desk;
 use crate::support::*;
 
 #[test]
 fn the_tutorial_leads_from_a_file_to_an_alert() {
     let page = include_str!("../../docs/tutorial.md");
-    let blocks = |kind: &'static str| page.split(kind).skip(1).map(|rest| rest.split("```").next().unwrap());
-    let config = blocks("```toml\n").next().unwrap();
+    let config = blocks(page, "toml").next().unwrap();
     let config = config.replace("localhost:9092", &Kafka::shared().brokers).replace("tutorial", &unique("tutorial"));
     let desk = Desk::new().with("flowtally.toml", config);
     let sh = |block: &str| desk.sh(&format!("set -e; {block}")).succeeds().stdout;
-    let [file, kafka, start, record, proof] = blocks("```sh\n").collect::<Vec<_>>()[..] else {
+    let [file, kafka, start, record, proof] = blocks(page, "sh").collect::<Vec<_>>()[..] else {
         panic!("the tutorial has other steps");
     };
 

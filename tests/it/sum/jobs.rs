@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
+use crate::docs::blocks;
 
 const ACCESS_LOG: &str = "\u{feff}\
     1772323200000 \t13700000001\t02-00-00-00-00-01:WLAN\t192.0.2.1\tvideo.example\t视频\t24\t27\t2000000000\t3000000000\t200\r\n\
@@ -147,9 +148,8 @@ fn large_inputs_equal_a_naive_sum_however_they_are_read() {
 #[test]
 fn the_worked_examples_in_the_docs_print_what_they_show() {
     let page = include_str!("../../../docs/files.md");
-    let blocks = |kind: &'static str| page.split(kind).skip(1).map(|rest| rest.split("```").next().unwrap());
-    let desk = Desk::new().with("access.log", blocks("```text\n").next().unwrap());
-    let examples: Vec<_> = blocks("```console\n").flat_map(|block| block.split("$ ").skip(1)).collect();
+    let desk = Desk::new().with("access.log", blocks(page, "text").next().unwrap());
+    let examples: Vec<_> = blocks(page, "console").flat_map(|block| block.split("$ ").skip(1)).collect();
     assert!(examples.len() > 5);
     for (command, shown) in examples.iter().map(|example| example.split_once('\n').unwrap()) {
         assert_eq!(desk.sh(command).stdout, shown, "{command}");

@@ -5,6 +5,7 @@ mod inputs;
 mod jobs;
 
 use std::fs;
+use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
@@ -32,12 +33,18 @@ impl Desk {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// Runs a shell command in which `flowtally` is the binary under test.
+    /// A shell command in which `flowtally`, and `$0`, is the binary under test.
+    pub fn shell(&self, script: &str) -> Command {
+        let (mut shell, binary) = (Command::new("bash"), flowtally());
+        binary.get_envs().for_each(|(name, _)| _ = shell.env_remove(name));
+        shell.args(["-o", "pipefail", "-c", &format!("flowtally() {{ \"$0\" \"$@\"; }}; {script}")]);
+        shell.arg(binary.get_program()).current_dir(self.0.path()).stdin(Stdio::null());
+        shell
+    }
+
     #[track_caller]
     pub fn sh(&self, script: &str) -> Finished {
-        let mut shell = std::process::Command::new("bash");
-        shell.args(["-o", "pipefail", "-c", &format!("flowtally() {{ \"$0\" \"$@\"; }}; {script}")]);
-        run(shell.arg(flowtally().get_program()).current_dir(self.0.path()).stdin(std::process::Stdio::null()))
+        run(&mut self.shell(script))
     }
 }
 
