@@ -89,7 +89,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     report.zone = if let Some(Shape::Calendar { zone, .. }) = window { zone } else { config.input.zone };
 
     let tables = tally.tables();
-    let sections = tables.iter().map(|(&span, tables)| Section::new(span, tables.iter().map(|table| table.entries())));
+    let sections = tables.iter().map(|(&span, tables)| Section::new(span, tables));
     let written = match split {
         Some(split) => split.write(sections.collect(), &report),
         None => report.write(sections.collect(), &mut std::io::stdout()).context("cannot write the sums"),

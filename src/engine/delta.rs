@@ -70,7 +70,7 @@ impl DeltaBuilder {
         let mut parcels: Vec<_> = (0..=BucketId::MAX).map(|bucket| Parcel { bucket, runs: Vec::new() }).collect();
         let usual = self.table.len() / BUCKETS * 5 / 4;
         // Finding the buckets first keeps the copying loop from waiting on the hashes.
-        let buckets: Vec<_> = self.table.entries().iter().map(|((_, subscriber), _)| bucket_of(subscriber)).collect();
+        let buckets: Vec<_> = self.table.entries().map(|((_, subscriber), _)| bucket_of(subscriber)).collect();
         for (((pane, subscriber), usage), bucket) in self.table.drain().zip(buckets) {
             let runs = &mut parcels[usize::from(bucket)].runs;
             let at = runs.binary_search_by_key(&pane, |run| run.pane).unwrap_or_else(|at| {

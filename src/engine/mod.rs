@@ -15,6 +15,7 @@ mod journal;
 mod ledger;
 mod memory;
 mod moving;
+mod pages;
 mod positions;
 mod rows;
 mod rules;

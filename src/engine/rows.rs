@@ -59,9 +59,9 @@ impl Rows {
     }
 
     /// `usage` or `correction` rows.
-    pub(super) fn sums(&mut self, heading: &Heading, sums: &[(Subscriber, Usage)]) {
+    pub(super) fn sums(&mut self, heading: &Heading, sums: Sums) {
         self.count += sums.len();
-        self.sums.push((heading.clone(), sums.to_vec()));
+        self.sums.push((heading.clone(), sums));
     }
 
     pub(super) fn alert(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Groups, Sums};
+use super::{Groups, Sums, Table};
 use crate::record::{Measure, Subscriber, Usage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,8 +81,8 @@ impl Digest<'_> {
         }
     }
 
-    pub fn note_all(&mut self, sums: &[(Subscriber, Usage)]) {
-        sums.iter().for_each(|(subscriber, usage)| self.note(subscriber, &Usage::default(), usage));
+    pub fn note_all(&mut self, table: &Table) {
+        table.entries().for_each(|(subscriber, usage)| self.note(subscriber, &Usage::default(), usage));
     }
 
     pub fn merge_into(self, summary: &mut Summary) {

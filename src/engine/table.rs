@@ -3,9 +3,11 @@
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
+use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::positions::{Positions, prefetch};
+use super::pages::Pages;
+use super::positions::Positions;
 use crate::record::{Subscriber, Usage};
 
 /// How many updates wait for memory together.
@@ -13,17 +15,17 @@ const LOOK_AHEAD: usize = 128;
 
 /// Sums by key, in order of insertion, so that nothing depends on the hasher's random seed.
 ///
-/// Entries lie densely in a vector. The hash table, which is often half empty, holds only their positions.
+/// Entries lie densely in pages. The hash table, which is often half empty, holds only their positions.
 #[derive(Clone, Debug)]
 pub struct Table<K = Subscriber> {
     positions: Positions,
-    entries: Vec<(K, Usage)>,
+    entries: Pages<(K, Usage)>,
     hasher: RandomState,
 }
 
 impl<K> Default for Table<K> {
     fn default() -> Self {
-        Self { positions: Positions::default(), entries: Vec::new(), hasher: RandomState::default() }
+        Self { positions: Positions::default(), entries: Pages::default(), hasher: RandomState::default() }
     }
 }
 
@@ -45,7 +47,7 @@ impl<K: Hash + Eq + Clone> Table<K> {
             }
             for (&hash, guess) in hashes[..sums.len()].iter().zip(&mut guesses) {
                 *guess = self.positions.guess(hash);
-                prefetch(self.entries.as_ptr().wrapping_add(*guess));
+                self.entries.prefetch(*guess);
             }
             for (((key, usage), &hash), &guess) in sums.iter().zip(&hashes).zip(&guesses) {
                 match self.entries.get_mut(guess) {
@@ -70,12 +72,6 @@ impl<K: Hash + Eq + Clone> Table<K> {
             self.index(self.entries.len() + 1);
         }
         self.positions.insert(hash, self.entries.len());
-        if self.entries.len() == self.entries.capacity() && self.entries.len() >= 4096 {
-            // Doubling would leave up to half of the service's memory unused. The steps vary, so that tables of one
-            // size do not all move at once, and each can take the room that others have left.
-            let eighth = self.entries.len() / 8;
-            self.entries.reserve_exact(eighth + hash as usize % eighth);
-        }
         self.entries.push((key.clone(), *usage));
         Usage::default()
     }
@@ -97,12 +93,14 @@ impl<K: Hash + Eq + Clone> Table<K> {
         self.positions.find(self.hasher.hash_one(key), |at| self.entries[at].0 == *key)
     }
 
-    pub fn entries(&self) -> &[(K, Usage)] {
-        &self.entries
+    pub fn entries(&self) -> impl Iterator<Item = &(K, Usage)> + Clone {
+        self.entries.iter()
     }
 
-    pub fn into_entries(self) -> Vec<(K, Usage)> {
-        self.entries
+    pub fn to_vec(&self) -> Vec<(K, Usage)> {
+        let mut entries = Vec::with_capacity(self.len());
+        self.entries().for_each(|entry| entries.push(entry.clone()));
+        entries
     }
 
     pub fn len(&self) -> usize {
@@ -110,18 +108,21 @@ impl<K: Hash + Eq + Clone> Table<K> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.len() == 0
     }
 
     /// Empties the table and keeps its memory.
     pub fn drain(&mut self) -> impl Iterator<Item = (K, Usage)> {
         self.positions.clear();
-        self.entries.drain(..)
+        self.entries.drain()
     }
+}
 
-    /// The keys must be distinct.
-    pub fn from_entries(entries: Vec<(K, Usage)>) -> Self {
-        let mut table = Self { entries, ..Self::default() };
+/// The keys must be distinct.
+impl<K: Hash + Eq + Clone> FromIterator<(K, Usage)> for Table<K> {
+    fn from_iter<I: IntoIterator<Item = (K, Usage)>>(entries: I) -> Self {
+        let mut table = Self::default();
+        entries.into_iter().for_each(|entry| table.entries.push(entry));
         table.index(table.len());
         table
     }
@@ -129,15 +130,15 @@ impl<K: Hash + Eq + Clone> Table<K> {
 
 impl Serialize for Table {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.entries.serialize(serializer)
+        let mut list = serializer.serialize_seq(Some(self.len()))?;
+        self.entries().try_for_each(|entry| list.serialize_element(entry))?;
+        list.end()
     }
 }
 
 impl<'de> Deserialize<'de> for Table {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut entries = Vec::deserialize(deserializer)?;
-        entries.shrink_to_fit();
-        Ok(Self::from_entries(entries))
+        Vec::deserialize(deserializer).map(Self::from_iter)
     }
 }
 
@@ -162,7 +163,7 @@ mod tests {
                     assert_eq!(plain.insert(*key, before + 1).unwrap_or(0), before);
                 }
             }
-            let rebuilt = Table::from_entries(table.entries().to_vec());
+            let rebuilt: Table<_> = table.entries().cloned().collect();
             assert!((0..=keys).all(|key| rebuilt.get(&key).map(|sum| sum.records) == plain.get(&key).copied()));
             assert_eq!(table.drain().map(|(key, sum)| (key, sum.records)).collect::<BTreeMap<_, _>>(), plain);
         }

@@ -133,7 +133,7 @@ impl Snapshot {
 
     /// The running sums, bucket by bucket.
     pub fn into_totals(self) -> Vec<Sums> {
-        let take = |id| std::mem::take(&mut *self.owner(id).buckets.write(id)).into_totals().into_entries();
+        let take = |id| std::mem::take(&mut *self.owner(id).buckets.write(id)).into_totals().to_vec();
         (0..=BucketId::MAX).map(take).collect()
     }
 

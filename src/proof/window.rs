@@ -101,7 +101,7 @@ pub fn open(snapshot: &Snapshot, name: &str) -> Vec<(Span, Sums)> {
     let spans: BTreeSet<_> = lanes.flat_map(Lane::open).map(|open| open.span).collect();
     let sums = |window: Window| {
         let mut sums = Sums::new();
-        window.open_sums(|table| sums.extend_from_slice(table.entries()));
+        window.open_sums(|table| sums.extend(table.entries().cloned()));
         (window.span, sums)
     };
     spans.into_iter().map(|span| Window::new(snapshot, name, span)).filter(|it| !it.is_closed()).map(sums).collect()
@@ -120,9 +120,9 @@ pub fn at(admin: &Admin, snapshot: &Snapshot, name: &str, time: Millis) -> anyho
     if window.stages.iter().any(|stage| stage.published > 0) {
         let published = Published::find(admin, &window)?;
         is_partial |= published.is_partial;
-        sums = published.sums.into_entries();
+        sums = published.sums.to_vec();
     }
-    window.open_sums(|table| sums.extend_from_slice(table.entries()));
+    window.open_sums(|table| sums.extend(table.entries().cloned()));
     ensure!(
         !(is_partial && sums.is_empty() && !window.is_closed()) || window.span.end > lane.since,
         "{window} was not counted: it was not in the config then. `flowtally explain` lists a subscriber's records"

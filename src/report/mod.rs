@@ -4,6 +4,7 @@ mod options;
 mod render;
 mod sort;
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
@@ -12,7 +13,7 @@ use rayon::prelude::*;
 pub use options::{Field, Format, Options};
 pub use render::printable;
 
-use crate::engine::Span;
+use crate::engine::{Span, Table};
 use crate::record::{Subscriber, Usage};
 
 pub type Row = (Subscriber, Usage);
@@ -24,9 +25,9 @@ pub struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
-    pub fn new(span: Span, parts: impl Iterator<Item = &'a [Row]> + Clone) -> Self {
-        let mut rows = Vec::with_capacity(parts.clone().map(<[Row]>::len).sum());
-        parts.for_each(|part| rows.extend(part));
+    pub fn new(span: Span, tables: &'a [Cow<'_, Table>]) -> Self {
+        let mut rows = Vec::with_capacity(tables.iter().map(|table| table.len()).sum());
+        tables.iter().flat_map(|table| table.entries()).for_each(|row| rows.push(row));
         Self { span, rows }
     }
 }

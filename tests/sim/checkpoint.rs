@@ -107,7 +107,7 @@ fn a_log_cut_anywhere_restores_exactly_or_names_a_missing_bucket() {
     let log = log(100);
     let totals = |records: &[Vec<u8>]| {
         let buckets = restore((0..).zip(records))?.unwrap().stored.buckets;
-        Ok(Vec::from_iter((0..=255).flat_map(|id| buckets.read(id).totals().entries().to_vec())))
+        Ok(Vec::from_iter((0..=255).flat_map(|id| buckets.read(id).totals().to_vec())))
     };
     let whole = totals(&log).unwrap();
     assert_eq!(whole.iter().map(|(_, usage)| usage.records).sum::<u64>(), 1000);

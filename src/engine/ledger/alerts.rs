@@ -61,7 +61,7 @@ impl<'a> Watch<'a> {
             return;
         }
         let table = work.bucket.window(self.lane, span);
-        let hits = |&alert| table.entries().iter().filter_map(move |(who, sum)| self.find(alert, span, who, sum));
+        let hits = |&alert| table.entries().filter_map(move |(who, sum)| self.find(alert, span, who, sum));
         let hits: Vec<_> = self.alerts.iter().flat_map(hits).collect();
         drop(table);
         for hit in hits {

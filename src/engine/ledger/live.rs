@@ -61,7 +61,7 @@ impl Ledger {
                     work.bucket.slide(id, Track::Live, span);
                     watch.sweep(work, span, None);
                 }
-                digest.note_all(work.bucket.window(id, span).entries());
+                digest.note_all(&work.bucket.window(id, span));
             },
         );
         digests.into_iter().for_each(|digest| digest.merge_into(&mut summary));

@@ -114,9 +114,9 @@ impl Ledger {
                     watch.sweep(work, span, next);
                 }
                 let table = work.bucket.window(id, span);
-                digest.note_all(table.entries());
+                digest.note_all(&table);
                 if window.usage_rows {
-                    work.output.rows.sums(&heading, table.entries());
+                    work.output.rows.sums(&heading, table.to_vec());
                 }
                 drop(table);
                 work.change(&free);

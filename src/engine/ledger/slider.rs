@@ -46,9 +46,7 @@ impl Slider {
         within(slices, lane, Span { start: self.span.end, end: span.end }).for_each(|table| self.add(table));
         self.span = span;
         if std::mem::take(&mut self.has_zeros) {
-            let mut entries = std::mem::take(&mut self.table).into_entries();
-            entries.retain(|(_, usage)| !usage.is_zero());
-            self.table = Table::from_entries(entries);
+            self.table = self.table.drain().filter(|(_, usage)| !usage.is_zero()).collect();
         }
     }
 

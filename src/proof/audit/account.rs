@@ -41,7 +41,7 @@ impl<'a> Tables<'a> {
 
     pub fn merge(mut self, other: Self) -> Self {
         for (account, table) in other.0 {
-            table.entries().iter().for_each(|(subscriber, usage)| self.add(account, subscriber, usage));
+            table.entries().for_each(|(subscriber, usage)| self.add(account, subscriber, usage));
         }
         self
     }

@@ -92,7 +92,7 @@ impl<'a> Reader<'a, '_> {
             windows.entry((name, span)).or_insert_with(|| {
                 let mut entry = Entry::new(self.snapshot, name, span);
                 entry.window.open_sums(|table| {
-                    table.entries().iter().for_each(|sum| book(&mut entry.print, tables, (name, span), &sum.0, &sum.1));
+                    table.entries().for_each(|sum| book(&mut entry.print, tables, (name, span), &sum.0, &sum.1));
                 });
                 entry
             });

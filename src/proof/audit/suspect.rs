@@ -30,7 +30,7 @@ impl Suspect<'_> {
                 stated.add(subscriber, usage);
             }
         }
-        let all = stated.entries().iter().chain(right.entries()).map(|(subscriber, _)| subscriber);
+        let all = stated.entries().chain(right.entries()).map(|(subscriber, _)| subscriber);
         let differing: BTreeSet<_> =
             all.filter(|subscriber| of(&stated, subscriber) != of(right, subscriber)).collect();
         let (we_have, they_have) = match self.account {

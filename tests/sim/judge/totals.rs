@@ -26,7 +26,7 @@ pub fn check(cluster: &Cluster) {
     let (mut totals, mut counts, mut saturated) = (Vec::new(), Counts::default(), false);
     for seat in &cluster.seats {
         let Stored { state, index, buckets } = restore(seat.state.all()).unwrap().unwrap().stored;
-        state.id.buckets().for_each(|id| totals.extend_from_slice(buckets.read(id).totals().entries()));
+        state.id.buckets().for_each(|id| totals.extend(buckets.read(id).totals().to_vec()));
         counts.add(&state.counts);
         saturated |= index.saturated;
         assert_eq!(buckets.size().windowed, 0, "sums or marks are left, although all windows are closed");
