@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use jiff::Timestamp;
 
 use super::send::{Batch, Topic};
 use super::{WrongCall, args};
 use crate::config::parse;
 use crate::record::{Layout, Millis};
+use crate::service::now;
 use crate::traffic::{self, Generator, Traffic};
 
 /// Write seeded, realistic traffic to standard output or, with -t, -b or -c, to a topic
@@ -61,7 +61,6 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         return Err(WrongCall(format!("flows have addresses for {most} subscribers; lower --subscribers")).into());
     }
     let start = args.start.map(|start| parse::time(&start, &config.input.zone)).transpose().map_err(WrongCall)?;
-    let now = || Timestamp::now().as_millisecond();
     let records = args.records.unwrap_or(u64::MAX);
     let disorder = args.disorder.min(args.span.map_or(Millis::MAX, |span| span / 2));
     // The first turn comes late enough for every record to be dated within the span.

@@ -22,7 +22,7 @@ use jiff::tz::TimeZone;
 pub use layers::{Flags, Purpose};
 use tree::Node;
 
-use crate::engine::{Rules, Start};
+use crate::engine::{Partition, Rules, Start};
 use crate::record::{InputSpec, Mapping, Millis};
 
 #[derive(Clone, Debug)]
@@ -116,6 +116,14 @@ impl Config {
 
     pub fn exchange_topic(&self) -> String {
         format!("{}.exchange", self.name)
+    }
+
+    pub fn state_partition(&self, share: u16) -> Partition {
+        Partition { topic: self.state_topic().into(), number: share.into() }
+    }
+
+    pub fn exchange_partition(&self, share: u16) -> Partition {
+        Partition { topic: self.exchange_topic().into(), number: share.into() }
     }
 
     pub fn shares_group(&self) -> String {

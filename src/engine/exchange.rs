@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::time::TimeSample;
-use super::{BucketId, Closing, Halt, Offset, Offsets, Parcel, Part, Partition, Read, Recall, Span, Window};
+use super::{BucketId, Closing, Halt, Offset, Parcel, Part, Partition, Read, Recall, Span, Window};
 use crate::record::Millis;
 
 /// The version of everything stored: checkpoints, exchange records and exports.
@@ -17,8 +17,8 @@ pub const FORMAT_VERSION: u8 = 1;
 /// Windows travel as their definitions, because shares number their lanes each for itself.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Message {
-    /// Sums for the receiver's buckets, from records below the offsets in `upto`.
-    Sums { parcels: Vec<Parcel>, windows: Vec<Window>, latest: Millis, upto: Offsets },
+    /// Sums for the receiver's buckets.
+    Sums { parcels: Vec<Parcel>, windows: Vec<Window>, latest: Millis },
     /// To share 0. It is committed with or after the sums of the records that it reports, so a close that follows
     /// from it lies behind those sums in every share's partition.
     Progress(Progress),
@@ -29,7 +29,7 @@ pub enum Message {
     /// To share 0, once the sender's `usage` rows are out.
     Parts { window: Window, parts: Vec<Part> },
     /// Like `Sums`, for records that the receiver's buckets must settle first. It also counts them.
-    Readings { recalls: Vec<(BucketId, Recall)>, upto: Offsets },
+    Readings(Vec<(BucketId, Recall)>),
     /// From share 0, for every bucket. Like a close, it lies behind the readings that led to it.
     Remind(Recall),
 }

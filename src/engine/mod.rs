@@ -14,7 +14,6 @@ mod inputs;
 mod journal;
 mod ledger;
 mod memory;
-mod moving;
 mod pages;
 mod positions;
 mod rows;

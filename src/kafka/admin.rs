@@ -73,7 +73,7 @@ impl Admin {
         let mut complaint = None;
         // A broker that is slow to answer gets longer than one that refuses.
         for patience in [Duration::from_secs(1), TIMEOUT] {
-            let answer = self.consumer().fetch_metadata(Some(&format!("{}.state", self.cluster.group)), patience);
+            let answer = self.consumer().fetch_metadata(Some(&self.cluster.own_topic), patience);
             complaint = self.complaint();
             if answer.is_ok() {
                 return Ok(());

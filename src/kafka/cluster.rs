@@ -19,6 +19,8 @@ pub struct Cluster {
     pub(super) brokers: String,
     /// The group under which input offsets are shown to lag tools.
     pub(super) group: String,
+    /// A topic that flowtally may always ask about, for when a request is needed only to get a connection.
+    pub(super) own_topic: String,
     pub(super) isolation: &'static str,
 }
 
@@ -29,7 +31,13 @@ impl Cluster {
         base.set("bootstrap.servers", &config.kafka.brokers);
         // Or looking up the state topic would create it, with a week's retention.
         base.set("allow.auto.create.topics", "false");
-        Self { base, brokers: config.kafka.brokers.clone(), group: config.name.clone(), isolation: "read_committed" }
+        Self {
+            base,
+            brokers: config.kafka.brokers.clone(),
+            group: config.name.clone(),
+            own_topic: config.state_topic(),
+            isolation: "read_committed",
+        }
     }
 
     /// For a look at open and aborted transactions.

@@ -71,7 +71,7 @@ impl Transactions {
             if let Ok(result) = answer.recv_timeout(NUDGE) {
                 return result.map_err(|error| Error::new(doing, &error));
             }
-            _ = self.outbox.producer().client().fetch_metadata(Some(&format!("{}.state", admin.cluster.group)), NUDGE);
+            _ = self.outbox.producer().client().fetch_metadata(Some(&admin.cluster.own_topic), NUDGE);
         }
         Err(Error::from_code(doing, Code::OperationTimedOut))
     }

@@ -10,7 +10,7 @@ use crate::checkpoint::{Archive, Origin, Restorer, Writer};
 use crate::config::Config;
 use crate::engine::{Offsets, Partition, Position, ShareId, Start, Stored};
 use crate::kafka::{Admin, Description, Mark, Transactions};
-use crate::service::{Topics, now, restore_all, state_partition};
+use crate::service::{Topics, now, restore_all};
 
 /// About how many bytes of buckets one transaction of an import holds.
 const TRANSACTION: usize = 8 << 20;
@@ -63,7 +63,7 @@ pub fn import(admin: &Admin, config: &Config, mut whole: Stored, start: Option<S
             for (writer, Stored { state, index, buckets }) in writers.iter_mut().zip(parts) {
                 writer.hasten(images);
                 let records = writer.records(&[], (state, index, buckets), topics.piece(), now());
-                let log = state_partition(config, state.id.number);
+                let log = config.state_partition(state.id.number);
                 outbox.send(&log.topic, Some(log.number), records.iter().map(|record| (None, &record[..])))?;
             }
             Ok(())

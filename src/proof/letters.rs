@@ -54,8 +54,8 @@ impl<'a> Post<'a> {
 
     fn handle(&mut self, share: u16, message: Message) {
         match message {
-            Message::Sums { parcels, windows, latest, .. } => self.apply(parcels, &windows, latest),
-            Message::Readings { recalls, .. } => self.recall(share, recalls),
+            Message::Sums { parcels, windows, latest } => self.apply(parcels, &windows, latest),
+            Message::Readings(recalls) => self.recall(share, recalls),
             Message::Remind(recall) => {
                 let buckets = self.states[usize::from(share)].id.buckets();
                 self.recall(share, buckets.map(|bucket| (bucket, recall.clone())).collect());

@@ -76,7 +76,7 @@ impl Snapshot {
             scope.with_rows || scope.with_offsets || only.as_ref().is_none_or(|only| only.iter().any(owns))
         };
         logs.retain(is_needed);
-        let exchange = |log: &Partition| Partition { topic: config.exchange_topic().into(), ..*log };
+        let exchange = |log: &Partition| config.exchange_partition(log.number as u16);
         let inboxes: Vec<_> = logs.iter().filter(|_| count > 1).map(exchange).collect();
         let output = if scope.with_rows { partitions_of(config.output.topic.clone())? } else { Vec::new() };
         ensure!(

@@ -18,8 +18,7 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn open(Service { config, admin, .. }: &Service, held: &BTreeMap<u16, Holding>) -> anyhow::Result<Self> {
-        let partition = |&share: &u16| Partition { topic: config.exchange_topic().into(), number: share.into() };
-        let partitions: Vec<_> = held.keys().map(partition).collect();
+        let partitions: Vec<_> = held.keys().map(|&share| config.exchange_partition(share)).collect();
         let starts: Vec<_> =
             partitions.iter().cloned().zip(held.values().map(|held| held.share.state.inbox.next)).collect();
         for (partition, next) in &starts {

@@ -1,11 +1,12 @@
 //! A share that this instance holds: fenced, restored, and committed one transaction at a time.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use tracing::{info, warn};
 
-use super::{Service, Topics, now, rejects, restore, state_partition};
+use super::{Service, Topics, now, rejects, restore};
 use crate::checkpoint::Writer;
 use crate::engine::{Commit, Offset, Offsets, Partition, Share, ShareId, Stored, exchange};
 use crate::kafka::{Description, Error, Transactions};
@@ -28,7 +29,7 @@ impl Holding {
     pub fn take(service: &Service, topics: &Topics, number: u16, term: u64) -> anyhow::Result<Self> {
         let Service { config, admin, .. } = service;
         let (started, id, log) =
-            (Instant::now(), ShareId { number, count: config.shares }, state_partition(config, number));
+            (Instant::now(), ShareId { number, count: config.shares }, config.state_partition(number));
         // Fencing comes first: only then is the log's end final.
         let transactions =
             Transactions::take_over(&admin.cluster, &config.transactional_id(number), topics.largest_batch)?;
@@ -44,7 +45,7 @@ impl Holding {
                 (Stored::new(id), Writer::new(id))
             }
         };
-        let share = Share::new(stored, id, service.rules.clone(), None)?;
+        let share = Share::new(stored, id, service.rules.clone())?;
         let (shown, trimmed, may_delete) = (Offsets::new(), (started, 0), !service.options.embedded);
         Ok(Self { share, term, writer, transactions, log, shown, trimmed, may_delete })
     }
@@ -66,7 +67,7 @@ impl Holding {
             }
             for (&to, letter) in &commit.letters {
                 let records = exchange::records(state.id.number, letter, topics.piece());
-                outbox.send_packed(&Partition { topic: config.exchange_topic().into(), number: to.into() }, records)?;
+                outbox.send_packed(&config.exchange_partition(to), records)?;
             }
             let records =
                 self.writer.records(&commit.outputs, (state, &ledger.index, &ledger.buckets), topics.piece(), now());
@@ -96,10 +97,16 @@ impl Holding {
         let next = self.share.state.inbox.next;
         if next > self.trimmed.1 && self.trimmed.0.elapsed() > Duration::from_secs(5) {
             self.trimmed = (Instant::now(), next);
-            admin.delete_before(&Partition { topic: config.exchange_topic().into(), ..self.log }, next)?;
+            admin.delete_before(&config.exchange_partition(self.share.state.id.number), next)?;
         }
         Ok(())
     }
+}
+
+/// How far the held shares have read.
+pub fn positions(held: &BTreeMap<u16, Holding>) -> Offsets {
+    let positions = held.values().flat_map(|held| &held.share.state.inputs.positions);
+    positions.map(|(partition, position)| (partition.clone(), position.next)).collect()
 }
 
 /// Offsets are committed only together with a manifest, so offsets without one mean that the checkpoint was lost.

@@ -10,6 +10,7 @@ mod reader;
 mod rejects;
 mod restore;
 mod session;
+mod show;
 mod status;
 mod stop;
 mod table;
@@ -25,7 +26,7 @@ use crossbeam_channel::select;
 use tracing::{info, warn};
 
 use self::holding::Holding;
-pub use self::restore::{restore, restore_all, state_partition};
+pub use self::restore::{restore, restore_all};
 use self::session::{Outcome, Session};
 pub use self::status::{Board, Lookup, Phase, Status};
 pub use self::stop::Stop;
@@ -178,7 +179,7 @@ impl Service<'_> {
         if let Some((&share, _)) =
             membership.assignment()?.unwrap_or_default().first_key_value().filter(|_| is_recovery)
         {
-            let partition = state_partition(self.config, share);
+            let partition = self.config.state_partition(share);
             membership.confirm(&partition, self.admin.extent(&partition)?.end)?;
         }
         Ok(membership)

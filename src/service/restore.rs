@@ -5,13 +5,8 @@ use std::ops::Range;
 use anyhow::{anyhow, ensure};
 
 use crate::checkpoint::{Damage, Restored, Restorer};
-use crate::config::Config;
-use crate::engine::{Offset, Partition};
+use crate::engine::{Input, Offset, Partition};
 use crate::kafka::Admin;
-
-pub fn state_partition(config: &Config, share: u16) -> Partition {
-    Partition { topic: config.state_topic().into(), number: share.into() }
-}
 
 /// `log` starts at the partition's oldest offset. Returns `None` if nothing was ever committed to it.
 /// `between` is called often, and can end the restore with an error.
@@ -40,7 +35,7 @@ pub fn restore_all(
         _ => anyhow!("the checkpoint in {partition} is damaged: {damage}. {FIX}"),
     };
     let mut restorers: Vec<_> = logs.iter().map(|_| restorer()).collect();
-    let push = |index: usize, record: crate::engine::Input| {
+    let push = |index: usize, record: Input| {
         let pushed = restorers[index].push(record.offset, record.value.unwrap_or_default());
         pushed.map_err(|damage| damaged(&logs[index].0, damage))
     };

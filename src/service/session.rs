@@ -9,21 +9,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::select;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::exchange::Exchange;
 use super::footprint::Footprint;
-use super::holding::Holding;
+use super::holding::{Holding, positions};
 use super::reader::{self, Handover, Readers};
-use super::{Phase, Service, Topics, now};
-use crate::engine::view::View;
+use super::show::Shown;
+use super::{Service, Topics, now};
 use crate::engine::{Bounds, Ending, Halt, Offsets, Request, Source, Start, Survey};
 use crate::kafka::{Admin, Description, Error, Mark, Membership};
 
 /// A commit is due early when it has gathered this many bytes.
 pub const LARGE_COMMIT: usize = 16 << 20;
-/// Views take time, and nobody looks more often than this.
-const VIEW_EVERY: Duration = Duration::from_millis(400);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -40,8 +38,6 @@ pub struct Session<'a> {
     readers: Readers,
     exchange: Option<Exchange>,
     ending: Ending,
-    /// When the last view was made, and how long that took.
-    viewed: Option<(Instant, Duration)>,
 }
 
 impl<'a> Session<'a> {
@@ -64,9 +60,7 @@ impl<'a> Session<'a> {
         for holding in held.values_mut() {
             starts.extend(holding.share.open(&request)?);
             holding.share.retention = service.mapping.retention();
-            if let Some(table) = service.mapping.table() {
-                holding.share.ledger.set_quotas(Some(table.clone()));
-            }
+            holding.share.ledger.set_quotas(service.mapping.table().map(|table| table.clone() as _));
         }
         // The first commit fixes where counting begins, and proves that this instance may write.
         for holding in held.values_mut() {
@@ -77,11 +71,11 @@ impl<'a> Session<'a> {
         info!("reading {} partitions of {:?} for shares {:?}", starts.len(), service.config.input.topics, held.keys());
         let exchange = (service.config.shares > 1).then(|| Exchange::open(service, held)).transpose()?;
         let readers = Readers::start(service, starts)?;
-        Ok(Self { service, topics, held, inputs, readers, exchange, ending: Ending::NotYet, viewed: None })
+        Ok(Self { service, topics, held, inputs, readers, exchange, ending: Ending::NotYet })
     }
 
     pub fn run(mut self, membership: &Membership) -> anyhow::Result<Outcome> {
-        let (mut due, mut footprint) = (Instant::now(), Footprint::default());
+        let (mut due, mut footprint, mut shown) = (Instant::now(), Footprint::default(), Shown::default());
         loop {
             self.gather(due, membership)?;
             due = Instant::now() + self.service.config.checkpoint_every;
@@ -111,7 +105,7 @@ impl<'a> Session<'a> {
             self.held.retain(|share, held| assigned.get(share) == Some(&held.term));
             let has_committed = self.commit(Some(&ends))?;
             let is_settled = has_all_mail && !has_committed;
-            self.show(&ends, is_settled || is_stopping);
+            shown.refresh(self.service, self.held, &ends, is_settled || is_stopping);
             footprint.follow(self.held.values().map(|held| held.share.entries()).sum(), is_settled);
 
             let has_new_table = !self.service.table.changes.is_empty();
@@ -171,14 +165,9 @@ impl<'a> Session<'a> {
         })
     }
 
-    fn positions(&self) -> Offsets {
-        let positions = self.held.values().flat_map(|held| &held.share.state.inputs.positions);
-        positions.map(|(partition, position)| (partition.clone(), position.next)).collect()
-    }
-
     fn has_read_all(&self) -> bool {
         self.service.last_offsets.as_ref().is_some_and(|last| {
-            let positions = self.positions();
+            let positions = positions(self.held);
             last.iter().all(|(partition, last)| positions.get(partition).is_none_or(|next| next >= last))
         })
     }
@@ -194,35 +183,6 @@ impl<'a> Session<'a> {
             has_committed |= commit(self.service, self.topics, holding, survey.as_ref())?;
         }
         Ok(has_committed)
-    }
-
-    fn show(&mut self, ends: &Offsets, is_calm: bool) {
-        // A view is slow when very many are over a threshold. It gets a fiftieth of the committer's time at most.
-        let pause =
-            |cost: Duration| (50 * cost).clamp(if is_calm { Duration::ZERO } else { VIEW_EVERY }, 12 * VIEW_EVERY);
-        if self.viewed.is_some_and(|(started, cost)| started.elapsed() < pause(cost)) {
-            return;
-        }
-        let started = Instant::now();
-        let (views, lookouts): (Vec<_>, Vec<_>) = self.held.values().map(|held| held.share.view()).unzip();
-        self.viewed = Some((started, started.elapsed()));
-        let lag =
-            |(partition, next)| ends.get(&partition).map(|end| (partition, end.saturating_sub(next).max(0) as u64));
-        self.service.board.update(|status| {
-            let view = views.into_iter().reduce(View::merge);
-            if view.as_ref().is_some_and(|view| view.saturated)
-                && status.view.as_ref().is_none_or(|view| !view.saturated)
-            {
-                warn!("a running sum has reached 2^64-1 and stays there; `flowtally totals --top 10` shows whose");
-            }
-            status.phase = if view.is_some() { Phase::Running } else { Phase::Standby };
-            (status.view, status.time, status.up_to_date) = (view, now(), Some(now()));
-            status.committed_at_view = status.committed.clone();
-            status.has_stale_table = self.service.table.is_stale();
-            status.held = self.held.keys().copied().collect();
-            status.lookouts = self.held.keys().copied().zip(lookouts).collect();
-            status.lag = self.positions().into_iter().filter_map(lag).collect();
-        });
     }
 }
 

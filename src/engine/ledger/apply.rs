@@ -79,7 +79,9 @@ fn add(work: &mut Work, routes: &[Route], run: Run, watches: &[Watch], digests: 
     let mut is_late = false;
     for route in routes {
         for (span, _) in route.late.iter().filter(|(_, below)| bucket < *below) {
-            work.output.rows.sums(&Heading::new("correction", &watches[route.lane].window.name, *span), run.sums.clone());
+            work.output
+                .rows
+                .sums(&Heading::new("correction", &watches[route.lane].window.name, *span), run.sums.clone());
             is_late = true;
         }
     }

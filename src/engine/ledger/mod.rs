@@ -101,12 +101,10 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Goes on from stored state, under rules that may have changed.
-    pub fn new(mut index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>, quotas: Option<Arc<dyn Quotas>>) -> Self {
+    /// Goes on from stored state, under rules that may have changed. Call [`Ledger::set_quotas`] next.
+    pub fn new(mut index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>) -> Self {
         index.configure(&rules);
-        let mut ledger = Self::as_stored(index, buckets, rules);
-        ledger.set_quotas(quotas);
-        ledger
+        Self::as_stored(index, buckets, rules)
     }
 
     /// Leaves the lanes as they are, whatever windows the rules have.

@@ -1,6 +1,7 @@
 //! Changes the number of shares: those at rest are joined into one, and new ones are cut out of that.
 
-use super::{Inputs, ShareId, Stored};
+use super::Stored;
+use crate::engine::{Inputs, ShareId};
 use crate::record::Millis;
 
 impl Stored {
@@ -35,7 +36,7 @@ impl Stored {
         let (whole, mut state) = (&self.state, Self::new(id).state);
         state.inputs = whole.inputs.clone();
         state.inputs.positions.retain(|partition, _| id.reads(partition));
-        state.covered = whole.inputs.positions.iter().map(|(at, position)| (at.clone(), position.next)).collect();
+        state.has_begun = !whole.inputs.positions.is_empty();
         if id.number == 0 {
             state.counts = whole.counts.clone();
             state.coordinator = whole.coordinator.clone().map(|coordinator| coordinator.unpaused());

@@ -3,52 +3,21 @@
 //! Whatever changes its state also goes into the next [`Commit`]. If that commit fails, the share must be dropped and
 //! restored from the checkpoint.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod moving;
+mod post;
+mod show;
+mod stored;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::coordinator::Coordinator;
-use super::exchange::{Inbox, Message, Progress};
-use super::view::{Lookout, View, WindowView};
+pub use self::stored::{State, Stored};
+use super::exchange::{Message, Progress};
 use super::{
-    BucketId, Buckets, Closing, Counts, Delta, DeltaBuilder, Halt, Index, Inputs, LaneId, Ledger, Offset, Offsets,
-    Output, Parcel, Part, Partition, Quotas, Recall, Reject, Request, Rules, ShareId, Size, Span, Survey, encode,
+    Closing, Counts, Delta, Halt, LaneId, Ledger, Offset, Offsets, Output, Recall, Reject, Request, Rules, ShareId,
+    Size, Span, Survey,
 };
 use crate::record::{Millis, Retention};
-
-/// A share's stored state, apart from its buckets and its ledger's index.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct State {
-    pub id: ShareId,
-    pub inputs: Inputs,
-    pub counts: Counts,
-    /// For every input partition, the offset below which this share's buckets have their sums from it.
-    pub covered: Offsets,
-    pub inbox: Inbox,
-    /// How many letters it has sent to each share. With the inboxes' counts, a reader can cut all shares consistently.
-    pub sent: BTreeMap<u16, u64>,
-    pub paused: BTreeSet<Partition>,
-    pub coordinator: Option<Coordinator>,
-    /// An import has begun and not finished, so buckets may be missing.
-    pub is_importing: bool,
-}
-
-/// All that a checkpoint holds of a share.
-pub struct Stored {
-    pub state: State,
-    pub index: Index,
-    pub buckets: Arc<Buckets>,
-}
-
-impl Stored {
-    pub fn new(id: ShareId) -> Self {
-        let (inputs, counts, covered, inbox, sent, paused) = Default::default();
-        let coordinator = (id.number == 0).then(Coordinator::default);
-        let state = State { id, inputs, counts, covered, inbox, sent, paused, coordinator, is_importing: false };
-        Self { state, index: Index::default(), buckets: Arc::default() }
-    }
-}
 
 /// What one transaction publishes.
 #[derive(Debug, Default)]
@@ -82,7 +51,7 @@ pub struct Share {
 }
 
 impl Share {
-    pub fn new(stored: Stored, id: ShareId, rules: Arc<Rules>, quotas: Option<Arc<dyn Quotas>>) -> Result<Self, Halt> {
+    pub fn new(stored: Stored, id: ShareId, rules: Arc<Rules>) -> Result<Self, Halt> {
         let Stored { state, index, buckets } = stored;
         if state.is_importing {
             return Err(Halt::HalfImported);
@@ -100,7 +69,7 @@ impl Share {
             on_trial: (state.counts.counted + state.counts.skipped() == 0).then_some(None),
             state,
             size: buckets.size(),
-            ledger: Ledger::new(index, buckets, rules.clone(), quotas),
+            ledger: Ledger::new(index, buckets, rules.clone()),
             rows_per_commit: 200_000,
             retention: None,
             rules,
@@ -114,7 +83,7 @@ impl Share {
 
     /// Checks the stored offsets against the topics, and returns where readers must start.
     pub fn open(&mut self, request: &Request) -> Result<Offsets, Halt> {
-        let has_read = self.state.counts.read() + self.commit.counts.read() > 0 || !self.state.covered.is_empty();
+        let has_read = self.state.counts.read() + self.commit.counts.read() > 0 || self.state.has_begun;
         let (inputs, reads) = self.state.inputs.reconcile(self.state.id, request, has_read)?;
         self.has_changed |= inputs != self.state.inputs;
         self.state.inputs = inputs;
@@ -131,48 +100,16 @@ impl Share {
         }
         self.commit.counts.add(&delta.counts);
         self.commit.rejects.extend(delta.rejects);
-        let upto: Offsets = delta.reads.iter().map(|read| (read.partition.clone(), read.to)).collect();
-        self.send_sums(delta.parcels, delta.latest, &upto, now);
+        self.send_sums(delta.parcels, delta.latest, now);
         let retention = self.retention.unwrap_or_default();
         let recalls = delta.readings.into_iter().map(|(id, readings)| (id, Recall::Settle { readings, retention }));
         for (owner, recalls) in self.by_owner(recalls, |(bucket, _)| *bucket) {
             self.on_trial = None;
-            self.send(owner, Message::Readings { recalls, upto: upto.clone() }, now);
+            self.send(owner, Message::Readings(recalls), now);
         }
         self.progress.reads.extend(delta.reads);
         self.progress.times.push(delta.times);
         Ok(())
-    }
-
-    fn by_owner<T>(
-        &self,
-        items: impl IntoIterator<Item = T>,
-        bucket: impl Fn(&T) -> BucketId,
-    ) -> BTreeMap<u16, Vec<T>> {
-        let mut by_owner = BTreeMap::<u16, Vec<T>>::new();
-        for item in items {
-            by_owner.entry(ShareId::of_bucket(bucket(&item), self.state.id.count)).or_default().push(item);
-        }
-        by_owner
-    }
-
-    fn send_sums(&mut self, parcels: Vec<Parcel>, latest: Millis, upto: &Offsets, now: Millis) {
-        for (owner, parcels) in self.by_owner(parcels, |parcel| parcel.bucket) {
-            let (windows, upto) = (self.rules.windows.clone(), upto.clone());
-            self.send(owner, Message::Sums { parcels, windows, latest, upto }, now);
-        }
-    }
-
-    /// The sums are for the same buckets, unless the subscriber table gives a RADIUS user to another subscriber.
-    fn recall(&mut self, recalls: Vec<(BucketId, Recall)>, cost: u64, now: Millis) {
-        let (mut builder, mut latest) = (DeltaBuilder::new(&self.rules.shapes()), Millis::MIN);
-        for mut settled in self.ledger.recall(recalls, cost) {
-            for record in settled.drain(&mut self.commit.counts) {
-                latest = latest.max(record.time);
-                builder.add(record);
-            }
-        }
-        self.send_sums(builder.take(), latest, &Offsets::new(), now);
     }
 
     /// Takes the next record of this share's partition of the exchange topic.
@@ -272,67 +209,6 @@ impl Share {
         }
     }
 
-    fn send_parts(&mut self, lane: LaneId, parts: Vec<Part>, now: Millis) {
-        if !parts.is_empty() {
-            self.send(0, Message::Parts { window: self.ledger.index.lanes[lane].window.clone(), parts }, now);
-        }
-    }
-
-    /// A message to this share itself stays in the process, and takes effect at once.
-    fn send(&mut self, to: u16, message: Message, now: Millis) {
-        if to == self.state.id.number {
-            self.handle(to, message, now);
-        } else {
-            self.has_changed = true;
-            encode(&message, self.commit.letters.entry(to).or_default());
-        }
-    }
-
-    fn handle(&mut self, sender: u16, message: Message, now: Millis) {
-        self.has_changed |= match &message {
-            Message::Progress(progress) => !progress.reads.is_empty() || !progress.touched.is_empty(),
-            // It is new only if it leads to a change in the journal.
-            Message::Remind(_) => false,
-            _ => true,
-        };
-        match (message, &mut self.state.coordinator) {
-            (Message::Sums { parcels, windows, latest, upto }, _) => {
-                self.applied +=
-                    parcels.iter().flat_map(|parcel| &parcel.runs).map(|run| run.sums.len() as u64).sum::<u64>();
-                self.state.covered.extend(upto);
-                // A stray from the far future must not make every window that is added until then partial.
-                self.ledger.apply(parcels, &windows, latest.min(now + 86_400_000));
-            }
-            (Message::Readings { recalls, upto }, _) => {
-                self.state.covered.extend(upto);
-                let cost = recalls.iter().map(|(_, recall)| recall.readings().len() as u64).sum();
-                self.recall(recalls, cost, now);
-            }
-            (Message::Remind(recall), _) => {
-                let recalls = self.state.id.buckets().map(|bucket| (bucket, recall.clone())).collect();
-                self.recall(recalls, self.size.remembered, now);
-            }
-            (Message::Close(closing), _) => {
-                let lane = self.ledger.index.lane(&closing.window);
-                let parts = self.ledger.close(closing);
-                self.send_parts(lane, parts, now);
-            }
-            (Message::Pause(partitions), _) => self.state.paused = partitions,
-            (Message::Progress(progress), Some(coordinator)) => {
-                coordinator.pacer.note(&progress.reads, self.retention);
-                coordinator.progress(sender, progress, &mut self.ledger.index, &self.rules.timing, now);
-            }
-            (Message::Parts { window, parts }, Some(coordinator)) => {
-                let (id, mut output) = (self.ledger.index.lane(&window), Output::default());
-                parts
-                    .into_iter()
-                    .for_each(|part| coordinator.part(id, &self.ledger.index.lanes[id], part, &mut output.rows));
-                self.ledger.outputs.push(output);
-            }
-            (Message::Progress(_) | Message::Parts { .. }, None) => unreachable!("only share 0 is sent these"),
-        }
-    }
-
     fn is_full(&self) -> bool {
         self.size.windowed > self.rules.limits.replay_entries
     }
@@ -352,26 +228,5 @@ impl Share {
         let outputs = self.ledger.outputs.iter().map(|output| output.journal.bytes().len() + output.rows.len() * 64);
         let rejects = self.commit.rejects.iter().map(|reject| 512 + reject.value.as_ref().map_or(0, Vec::len));
         outputs.chain(rejects).chain(self.commit.letters.values().map(Vec::len)).sum()
-    }
-
-    pub fn view(&self) -> (View, Lookout) {
-        let coordinator = self.state.coordinator.as_ref();
-        let mut view = View {
-            subscribers: self.size.subscribers,
-            entries: self.size.entries(),
-            saturated: self.ledger.index.saturated,
-            lifetime: self.state.counts.clone(),
-            time: coordinator.and_then(|coordinator| coordinator.view.clone()),
-            ..View::default()
-        };
-        for window in &self.rules.windows {
-            let mut lanes = self.ledger.index.lanes.iter().enumerate();
-            let Some((id, lane)) = lanes.find(|(_, lane)| lane.window.is_same(window)) else { continue };
-            let open = self.ledger.live(id).cloned();
-            view.alerts.extend(self.ledger.alerts(id, open.as_ref().map(|(span, _)| *span)));
-            let closed = coordinator.and_then(|coordinator| coordinator.last_closed(id, lane));
-            view.windows.push(WindowView { window: window.clone(), open, closed, open_windows: lane.open().count() });
-        }
-        (view, self.ledger.lookout())
     }
 }

@@ -1,0 +1,43 @@
+//! What a checkpoint holds of a share.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::coordinator::Coordinator;
+use crate::engine::exchange::Inbox;
+use crate::engine::{Buckets, Counts, Index, Inputs, Partition, ShareId};
+
+/// A share's stored state, apart from its buckets and its ledger's index.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    pub id: ShareId,
+    pub inputs: Inputs,
+    pub counts: Counts,
+    /// Its buckets have had records, perhaps read by other shares, so where counting began can no longer change.
+    pub has_begun: bool,
+    pub inbox: Inbox,
+    /// How many letters it has sent to each share. With the inboxes' counts, a reader can cut all shares consistently.
+    pub sent: BTreeMap<u16, u64>,
+    pub paused: BTreeSet<Partition>,
+    pub coordinator: Option<Coordinator>,
+    /// An import has begun and not finished, so buckets may be missing.
+    pub is_importing: bool,
+}
+
+/// All that a checkpoint holds of a share.
+pub struct Stored {
+    pub state: State,
+    pub index: Index,
+    pub buckets: Arc<Buckets>,
+}
+
+impl Stored {
+    pub fn new(id: ShareId) -> Self {
+        let (inputs, counts, has_begun, inbox, sent, paused) = Default::default();
+        let coordinator = (id.number == 0).then(Coordinator::default);
+        let state = State { id, inputs, counts, has_begun, inbox, sent, paused, coordinator, is_importing: false };
+        Self { state, index: Index::default(), buckets: Arc::default() }
+    }
+}
