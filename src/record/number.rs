@@ -12,7 +12,7 @@ pub(super) fn digits(fields: &Fields, value: Value) -> Option<u64> {
 /// Seven bytes must follow the value.
 #[inline(always)]
 pub(super) fn digits_in(bytes: &[u8], start: usize, len: usize) -> Option<u64> {
-    let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().expect("8 bytes"));
+    let word = |at| word(bytes, at);
     match len {
         1..=8 => leading_digits(word(start), len),
         9..=16 => Some(leading_digits(word(start), len - 8)? * 100_000_000 + leading_digits(word(start + len - 8), 8)?),
@@ -20,10 +20,22 @@ pub(super) fn digits_in(bytes: &[u8], start: usize, len: usize) -> Option<u64> {
     }
 }
 
+/// Eight bytes, in which each digit has become its value.
+#[inline(always)]
+pub(super) fn word(bytes: &[u8], at: usize) -> u64 {
+    u64::from_le_bytes(bytes[at..at + 8].try_into().expect("8 bytes")) ^ 0x3030_3030_3030_3030
+}
+
+/// The top bit of the first byte of a [`word`] that is no digit, and perhaps of later ones.
+#[inline(always)]
+pub(super) fn non_digits(word: u64) -> u64 {
+    (word.wrapping_add(0x7676_7676_7676_7676) | word) & 0x8080_8080_8080_8080
+}
+
 #[inline(always)]
 fn leading_digits(word: u64, count: usize) -> Option<u64> {
-    let digits = (word ^ 0x3030_3030_3030_3030) << (64 - 8 * count);
-    if (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080 != 0 {
+    let digits = word << (64 - 8 * count);
+    if non_digits(digits) != 0 {
         return None;
     }
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;

@@ -9,6 +9,7 @@ use super::Paths;
 use super::paths::Node;
 use super::shape::{Expect, Hole};
 use crate::record::fields::{Fields, Kind, UNMAPPED, Value, find, is};
+use crate::record::number;
 
 /// Deeper nesting is left to the authority, which knows the limit.
 const DEPTH: usize = 32;
@@ -187,6 +188,12 @@ fn whole_number(bytes: &[u8], at: usize) -> Option<usize> {
 }
 
 #[inline(always)]
-fn digits(bytes: &[u8], at: usize) -> usize {
-    find(bytes, at, |block| (block - u8x16::splat(b'0')).simd_gt(u8x16::splat(9)))
+fn digits(bytes: &[u8], mut at: usize) -> usize {
+    // The next value cannot be read before this one's end is known, and a word gives that sooner than a vector.
+    loop {
+        match number::non_digits(number::word(bytes, at)) {
+            0 => at += 8,
+            marks => return at + marks.trailing_zeros() as usize / 8,
+        }
+    }
 }
