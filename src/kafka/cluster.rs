@@ -52,8 +52,13 @@ impl Cluster {
         log_level: RDKafkaLogLevel,
         context: C,
     ) -> Result<T, Error> {
-        const COMMON: Properties =
-            &[("client.id", "flowtally"), ("socket.nagle.disable", "true"), ("reconnect.backoff.max.ms", "1000")];
+        const COMMON: Properties = &[
+            ("client.id", "flowtally"),
+            ("socket.nagle.disable", "true"),
+            // A new client waits half of this between its first connection and its second.
+            ("reconnect.backoff.ms", "20"),
+            ("reconnect.backoff.max.ms", "1000"),
+        ];
         let mut config = self.base.clone();
         for (key, value) in tuning.iter().chain(COMMON) {
             if config.get(key).is_none() {

@@ -108,8 +108,8 @@ impl Fetcher {
     }
 
     /// Delivers up to one batch, each message once and in order. Waits until the batch is full, `timeout` is over or
-    /// a waker is used. Returns whether it was full. After an error the fetcher must be dropped.
-    pub fn fetch(&mut self, timeout: Duration, mut each: impl FnMut(usize, Fetched)) -> Result<bool, Error> {
+    /// a waker is used. After an error the fetcher must be dropped.
+    pub fn fetch(&mut self, timeout: Duration, mut each: impl FnMut(usize, Fetched)) -> Result<(), Error> {
         let mut batch = [std::ptr::null_mut(); BATCH];
         // SAFETY: the queue is alive, and the array has room for as many messages as are asked for.
         let count = unsafe {
@@ -127,7 +127,7 @@ impl Fetcher {
         }
         result?;
         if count as usize == BATCH {
-            return Ok(true);
+            return Ok(());
         }
         // The end of a partition is reported only after a further fetch has waited in vain. The position knows now.
         let positions = self.shared.consumer().position().map_err(|error| Error::new("look up positions", &error))?;
@@ -138,7 +138,7 @@ impl Fetcher {
                 each(index, Fetched::Passed(offset));
             }
         }
-        Ok(false)
+        Ok(())
     }
 
     /// # Safety

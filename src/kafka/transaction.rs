@@ -29,7 +29,8 @@ impl Transactions {
         let batch = largest_batch.min(512 << 10).to_string();
         let outbox = Outbox::with(
             cluster,
-            &[("transaction.timeout.ms", "30000"), ("batch.size", &batch)],
+            // librdkafka's thread spins while a batch that has lingered waits for the answer to the one before.
+            &[("linger.ms", "300"), ("transaction.timeout.ms", "30000"), ("batch.size", &batch)],
             &[("transactional.id", id), ("log.connection.close", "true")],
         )?;
         let doing = format!("write as transactional id {id:?}");

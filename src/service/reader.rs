@@ -136,7 +136,7 @@ impl Reader {
         // A request wakes the fetch. Only a run that is to end must notice by itself that nothing more comes.
         let is_ending = self.slots[0].last < Offset::MAX && !is_done;
         let timeout = Duration::from_millis(if is_ending { 10 } else { 5000 });
-        let fetched = self.fetcher.fetch(timeout, |index, fetched| {
+        self.fetcher.fetch(timeout, |index, fetched| {
             let Slot { collector, cursor, last } = self.slots[index];
             let collector = &mut self.collectors[collector].1;
             match fetched {
@@ -149,8 +149,7 @@ impl Reader {
                     collector.pass(cursor, offset.min(last))
                 }
             }
-        });
-        fetched.map(drop)
+        })
     }
 
     fn is_done(&self) -> bool {
