@@ -94,9 +94,9 @@ impl Collector {
         read.to = read.to.max(offset);
     }
 
-    /// Roughly the bytes held.
+    /// Roughly what it holds, counted in sums.
     pub fn size(&self) -> usize {
-        self.builder.entries() * 64 + self.raw_bytes
+        self.builder.entries() + self.raw_bytes / 64
     }
 
     pub fn take(&mut self) -> Option<Delta> {
@@ -212,12 +212,12 @@ mod tests {
     #[test]
     fn a_long_key_is_not_repeated_for_each_bad_line() {
         let collector = collect(Shape::tumbling(60_000), 0, 0, &[b'k'; 100_000], &"x\n".repeat(1000));
-        assert!(collector.size() < 1_000_000);
+        assert!(collector.size() < 15_000);
     }
 
     #[test]
     fn a_late_record_weighs_as_much_as_its_corrections() {
         let size = |closed_to| collect(Shape::Fixed { size: 3600, every: 10 }, closed_to, 5000, b"", RECORD).size();
-        assert_eq!(size(9000) - size(1000), 359 * 64);
+        assert_eq!(size(9000) - size(1000), 359);
     }
 }

@@ -33,6 +33,8 @@ pub struct DeltaBuilder {
 }
 
 impl DeltaBuilder {
+    /// Time to hand over. More sums leave the ledger and the journal less to do, until they fall out of the cache.
+    pub const FULL: usize = 350_000;
     /// Updates made back to back wait for memory together; between parses each would wait alone.
     const BATCH: usize = 256;
 

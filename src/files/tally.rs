@@ -17,8 +17,6 @@ use super::{Buffer, Input, Place, Rejects, Sniffer, Source};
 use crate::engine::{Bucket, BucketId, Buckets, Change, Counts, DeltaBuilder, Settled, Shape, Span, Table};
 use crate::record::{self, Mapping, Millis, Parser, Record, Rejected, Sink, Skip, Subscriber};
 
-/// A thread hands its sums to the buckets once it has this many.
-const DELTA_ENTRIES: usize = 100_000;
 /// The only window there is.
 const LANE: usize = 0;
 
@@ -172,7 +170,7 @@ impl<'a> Job<'a> {
                 }
                 source.add_reject(worker.block, &mut worker.rejects);
                 worker.rejects.end_block(worker.block, lines).context("cannot set the rejected lines aside")?;
-                if worker.delta.entries() >= DELTA_ENTRIES {
+                if worker.delta.entries() >= DeltaBuilder::FULL {
                     self.apply(&mut worker);
                 }
             }

@@ -7,12 +7,9 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded, unbounded};
 
 use super::{Service, now};
-use crate::engine::{Collector, Delta, Input, Offset, Offsets, Partition, ShareId};
+use crate::engine::{Collector, Delta, DeltaBuilder, Input, Offset, Offsets, Partition, ShareId};
 use crate::kafka::{Error, Fetched, Fetcher, Waker};
 use crate::record::{Millis, Parser};
-
-/// A reader hands over unasked when it holds this much. More sums better, and falls out of the cache.
-const FULL: usize = 8 << 20;
 
 /// Asks a reader to hand over, and then to read all but the paused partitions.
 #[derive(Clone)]
@@ -117,7 +114,8 @@ impl Reader {
                 Err(TryRecvError::Disconnected) => return Ok(()),
                 request => request.ok(),
             };
-            let is_full = self.collectors.iter().map(|(_, collector)| collector.size()).sum::<usize>() > FULL;
+            let is_full =
+                self.collectors.iter().map(|(_, collector)| collector.size()).sum::<usize>() > DeltaBuilder::FULL;
             if request.is_some() || is_full || self.is_done() != was_done {
                 let deltas =
                     self.collectors.iter_mut().filter_map(|(share, collector)| Some((*share, collector.take()?)));
