@@ -166,7 +166,7 @@ impl Sink for Visit<'_> {
     }
 
     fn skip(&mut self, why: Skip) {
-        *self.collector.delta.counts.skipped.entry(why.label().into()).or_default() += 1;
+        self.collector.delta.counts.skip(why, 1);
     }
 
     fn reject(&mut self, rejected: Rejected<'_>) {
@@ -175,7 +175,7 @@ impl Sink for Visit<'_> {
         // A long key, repeated for each bad line of its message, would multiply the message's size.
         let key = self.input.key.filter(|key| rejected.line.is_none() || key.len() <= 256);
         *raw_bytes += 512 + value.map_or(0, <[u8]>::len) + key.map_or(0, <[u8]>::len);
-        *delta.counts.rejected.entry(rejected.reason.label().into()).or_default() += 1;
+        delta.counts.reject(rejected.reason);
         delta.rejects.push(Reject {
             partition: cursors[self.partition].read.partition.clone(),
             offset: self.input.offset,

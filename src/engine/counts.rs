@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::Usage;
+use crate::record::{Reason, Skip, Usage};
 
 /// Counts by a label that users see.
 pub type Labelled = BTreeMap<Cow<'static, str>, u64>;
@@ -32,6 +32,14 @@ pub struct Counts {
 }
 
 impl Counts {
+    pub fn skip(&mut self, why: Skip, records: u64) {
+        *self.skipped.entry(why.label().into()).or_default() += records;
+    }
+
+    pub fn reject(&mut self, why: Reason) {
+        *self.rejected.entry(why.label().into()).or_default() += 1;
+    }
+
     pub fn rejected(&self) -> u64 {
         self.rejected.values().sum()
     }

@@ -261,7 +261,7 @@ impl Sink for Worker {
     }
 
     fn skip(&mut self, why: Skip) {
-        *self.counts.skipped.entry(why.label().into()).or_default() += 1;
+        self.counts.skip(why, 1);
     }
 
     fn reject(&mut self, rejected: Rejected<'_>) {

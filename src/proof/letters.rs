@@ -10,7 +10,7 @@ use anyhow::ensure;
 
 use super::Overtaken;
 use crate::engine::exchange::Message;
-use crate::engine::{BucketId, DeltaBuilder, Ledger, Messages, Offset, Parcel, Recall, ShareId, State, Stored, Window};
+use crate::engine::{BucketId, Ledger, Messages, Offset, Parcel, Recall, Settled, ShareId, State, Stored, Window};
 use crate::record::Millis;
 
 /// Records of one partition of the exchange topic.
@@ -84,14 +84,8 @@ impl<'a> Post<'a> {
         let lanes = lanes.find(|lanes| !lanes.is_empty()).into_iter().flatten();
         let windows: Vec<_> = lanes.filter(|lane| !lane.retired).map(|lane| lane.window.clone()).collect();
         let shapes: Vec<_> = windows.iter().map(|window| window.shape.clone()).collect();
-        let (mut builder, mut latest) = (DeltaBuilder::new(&shapes), Millis::MIN);
-        for mut settled in settled {
-            for record in settled.drain(&mut state.counts) {
-                latest = latest.max(record.time);
-                builder.add(record);
-            }
-        }
-        self.apply(builder.take(), &windows, latest);
+        let (parcels, latest) = Settled::sum(settled, &shapes, &mut state.counts);
+        self.apply(parcels, &windows, latest);
     }
 
     fn is_decoded(&self, bucket: BucketId) -> bool {

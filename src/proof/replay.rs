@@ -195,10 +195,10 @@ impl<V: Visitor> Sink for Reader<'_, V> {
     }
 
     fn skip(&mut self, why: Skip) {
-        *self.counts.skipped.entry(why.label().into()).or_default() += 1;
+        self.counts.skip(why, 1);
     }
 
     fn reject(&mut self, Rejected { reason, .. }: Rejected<'_>) {
-        *self.counts.rejected.entry(reason.label().into()).or_default() += 1;
+        self.counts.reject(reason);
     }
 }

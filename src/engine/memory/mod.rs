@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::pacer::Pacer;
 use self::sessions::Sessions;
 pub use self::settler::Settler;
-use super::Counts;
+use super::{Counts, DeltaBuilder, Parcel, Shape};
 use crate::record::{Id, Millis, Reading, Record, Retention, Skip};
 
 /// A change to a memory. It carries the settings that it is made under.
@@ -62,9 +62,21 @@ impl Settled {
         counts.counted += std::mem::take(&mut self.counted);
         counts.future_dated += std::mem::take(&mut self.future_dated);
         if self.duplicates > 0 {
-            *counts.skipped.entry(Skip::Duplicate.label().into()).or_default() += std::mem::take(&mut self.duplicates);
+            counts.skip(Skip::Duplicate, std::mem::take(&mut self.duplicates));
         }
         self.records.drain(..)
+    }
+
+    /// Drains them all into a delta's parcels, and gives the time of the newest record too.
+    pub fn sum(all: Vec<Self>, shapes: &[Shape], counts: &mut Counts) -> (Vec<Parcel>, Millis) {
+        let (mut builder, mut latest) = (DeltaBuilder::new(shapes), Millis::MIN);
+        for mut settled in all {
+            for record in settled.drain(counts) {
+                latest = latest.max(record.time);
+                builder.add(record);
+            }
+        }
+        (builder.take(), latest)
     }
 }
 

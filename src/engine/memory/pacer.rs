@@ -23,10 +23,6 @@ pub struct Pacer {
 }
 
 impl Pacer {
-    pub fn origin(&self) -> Option<Millis> {
-        self.origin
-    }
-
     /// The origin that the shares go by, once they have read their letters.
     pub fn told(&self) -> Option<Millis> {
         self.told

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Share;
 use crate::engine::exchange::Message;
-use crate::engine::{BucketId, DeltaBuilder, LaneId, Output, Parcel, Part, Recall, ShareId, encode};
+use crate::engine::{BucketId, LaneId, Output, Parcel, Part, Recall, Settled, ShareId, encode};
 use crate::record::Millis;
 
 impl Share {
@@ -89,13 +89,8 @@ impl Share {
 
     /// The sums are for the same buckets, unless the subscriber table gives a RADIUS user to another subscriber.
     fn recall(&mut self, recalls: Vec<(BucketId, Recall)>, cost: u64, now: Millis) {
-        let (mut builder, mut latest) = (DeltaBuilder::new(&self.rules.shapes()), Millis::MIN);
-        for mut settled in self.ledger.recall(recalls, cost) {
-            for record in settled.drain(&mut self.commit.counts) {
-                latest = latest.max(record.time);
-                builder.add(record);
-            }
-        }
-        self.send_sums(builder.take(), latest, now);
+        let settled = self.ledger.recall(recalls, cost);
+        let (parcels, latest) = Settled::sum(settled, &self.rules.shapes(), &mut self.commit.counts);
+        self.send_sums(parcels, latest, now);
     }
 }
