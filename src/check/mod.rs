@@ -108,8 +108,7 @@ fn subscriber_table(config: &Config) -> Option<String> {
     let table = config.input.mapping.table()?;
     let mut text = format!("the subscriber table has {} rows", table.rows());
     for alert in &config.rules.alerts {
-        let unknown =
-            alert.plans.iter().filter(|plan| !table.plans().iter().any(|known| known.eq_ignore_ascii_case(plan)));
+        let unknown = alert.plans.iter().filter(|plan| !table.plans().contains(plan));
         text.extend(unknown.map(|plan| format!("\nnobody in it has the plan {plan:?} of the alert {:?}", alert.name)));
     }
     Some(text)

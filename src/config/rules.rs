@@ -116,7 +116,7 @@ fn alert(node: &Node, windows: &[Window], has_subscriber_table: bool) -> Result<
         window,
         of: table.read("of", |of| of.choice(&Measure::ALL.map(|sum| (sum.name(), sum))))?.unwrap_or_default(),
         above: required("above", "500 MB")?.parsed(threshold)?,
-        plans: table.read("plans", Node::texts)?.unwrap_or_default(),
+        plans: table.read("plans", Node::texts)?.iter().flatten().map(|plan| plan.to_lowercase()).collect(),
     };
     let counts_bytes = matches!(alert.of, Measure::UpBytes | Measure::DownBytes | Measure::TotalBytes);
     let above = required("above", "")?;

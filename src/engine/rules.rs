@@ -57,7 +57,7 @@ pub struct Alert {
     pub window: String,
     pub of: Measure,
     pub above: Threshold,
-    /// Empty means every subscriber.
+    /// In lower case. Empty means every subscriber.
     pub plans: Vec<String>,
 }
 
@@ -70,7 +70,7 @@ pub enum Threshold {
 
 /// What alerts ask of the subscriber table.
 pub trait Quotas: Send + Sync {
-    /// The subscriber's plan and quota.
+    /// The subscriber's plan, in lower case, and quota.
     fn terms(&self, subscriber: &Subscriber) -> (Option<&str>, Option<u64>);
 }
 
@@ -88,7 +88,7 @@ impl Alert {
             return Some(threshold.max(1));
         }
         let (plan, quota) = quotas?.terms(subscriber);
-        if !self.plans.is_empty() && !self.plans.iter().any(|ours| plan.is_some_and(|p| p.eq_ignore_ascii_case(ours))) {
+        if !self.plans.is_empty() && !self.plans.iter().any(|ours| plan == Some(ours)) {
             return None;
         }
         let threshold = match self.above {

@@ -135,7 +135,7 @@ impl Builder<'_> {
 
     fn plan(&mut self, name: &str) -> u32 {
         *self.plans.entry(name.to_lowercase()).or_insert_with(|| {
-            self.table.plans.push(name.into());
+            self.table.plans.push(name.to_lowercase());
             self.table.plans.len() as u32 - 1
         })
     }
