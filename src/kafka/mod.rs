@@ -1,4 +1,4 @@
-//! The Kafka clients, with librdkafka's traps kept inside. Every call has a time limit.
+//! The Kafka clients, with librdkafka's traps kept inside. No call waits long for a broker that does not answer.
 
 mod admin;
 mod cluster;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded, unbounded};
 
-use super::{Service, now};
+use super::Service;
 use crate::engine::{Collector, Delta, DeltaBuilder, Input, Offset, Offsets, Partition, ShareId};
 use crate::kafka::{Error, Fetched, Fetcher, Waker};
 use crate::record::{Millis, Parser};
@@ -138,11 +138,7 @@ impl Reader {
             let Slot { collector, cursor, last } = self.slots[index];
             let collector = &mut self.collectors[collector].1;
             match fetched {
-                Fetched::Message(input) if input.offset < last => {
-                    // Messages in Kafka's oldest format have no timestamp.
-                    let timestamp = if input.timestamp < 0 { now() } else { input.timestamp };
-                    collector.read(&mut self.parser, cursor, Input { timestamp, ..input });
-                }
+                Fetched::Message(input) if input.offset < last => collector.read(&mut self.parser, cursor, input),
                 Fetched::Message(Input { offset, .. }) | Fetched::Passed(offset) => {
                     collector.pass(cursor, offset.min(last))
                 }
