@@ -4,6 +4,7 @@ mod build;
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{Slot, UNMAPPED};
@@ -154,8 +155,12 @@ impl Mapping {
         spec.time_format = spec.time_format.filter(|format| format != "auto");
         // Keys at their default are left out, so that a version with more keys gives the same result.
         let mut json = serde_json::json!(spec);
-        if let Some(keys) = json.as_object_mut() {
-            keys.retain(|_, value| !matches!(value.to_string().as_str(), "null" | "[]" | "{}"));
+        let is_set = |_: &String, value: &mut Value| !matches!(value.to_string().as_str(), "null" | "[]" | "{}");
+        // The top goes first: an empty `dedup` is not the same as none.
+        for table in ["", "/dedup", "/flows", "/radius"] {
+            if let Some(Value::Object(keys)) = json.pointer_mut(table) {
+                keys.retain(is_set);
+            }
         }
         json.sort_all_objects();
         xxh3_64_with_seed(json.to_string().as_bytes(), self.table.as_ref().map_or(0, |table| table.fingerprint()))
