@@ -21,7 +21,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use crossbeam_channel::select;
 use tracing::{info, warn};
 
@@ -68,7 +68,7 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
     loop {
         let (before, started) = (board.status(), now());
         let error = match service.work(trouble.is_some()) {
-            Err(error) if error.is::<Stopped>() => return Ok(()),
+            Err(error) if error.is::<Stopped>() => break,
             Err(error) if error.downcast_ref().is_some_and(kafka::Error::is_passing) => error,
             result => return result,
         };
@@ -87,9 +87,12 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
         service.enter(Phase::Waiting(error.to_string()));
         board.update(|status| status.recoveries += u64::from(after.commits > before.commits));
         if stop.wait(Duration::from_millis(if has_worked { 0 } else { 250 })) {
-            return Ok(());
+            break;
         }
     }
+    // A script that bills after this run must not go on.
+    ensure!(!service.options.until_end, "stopped before the end. Nothing is lost: run it again to go on from here");
+    Ok(())
 }
 
 /// A stretch of failures, which is told once and not with every try.

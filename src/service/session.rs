@@ -16,6 +16,7 @@ use super::footprint::Footprint;
 use super::holding::{Holding, positions};
 use super::reader::{self, Handover, Readers};
 use super::show::Shown;
+use super::stop::Stopped;
 use super::{Service, Topics, now};
 use crate::engine::{Bounds, Ending, Halt, Offsets, Request, Source, Start, Survey};
 use crate::kafka::{Admin, Description, Error, Mark, Membership};
@@ -110,7 +111,7 @@ impl<'a> Session<'a> {
 
             let has_new_table = !self.service.table.changes.is_empty();
             if is_stopping {
-                return Ok(Outcome::Finished);
+                return Err(Stopped.into());
             } else if self.held.len() != before || assigned.len() != before || inputs != self.inputs || has_new_table {
                 return Ok(Outcome::Changed);
             } else if is_settled && self.ending == Ending::AllRead && self.service.options.close_windows {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::support::{Finished, flowtally, run};
 
 const EXAMPLE: &str = include_str!("../../config/flowtally.toml");
-const TABLE: &str = "match,subscriber,plan\n192.0.2.1,A,basic\n";
+const TABLE: &str = "match,subscriber,plan\n192.0.2.1,A,Базовый\n";
 const SECRET: &str = "hunter2";
 
 /// `flowtally check --offline` in a folder that holds the files.
@@ -191,10 +191,11 @@ fn a_file_means_the_same_however_an_editor_saved_it() {
 
 #[test]
 fn an_alert_for_a_plan_that_nobody_has_is_pointed_out() {
-    let config = b"subscribers.file = 't.csv'\nalert = { name = 'a', above = 1, plans = ['Basic', 'glod'] }";
+    let config =
+        "subscribers.file = 't.csv'\nalert = { name = 'a', above = 1, plans = ['БАЗОВЫЙ', 'glod'] }".as_bytes();
     let said =
         offline(&[("a.toml", config), ("t.csv", TABLE.as_bytes())], |call| call.args(["-c", "a.toml"])).succeeds();
-    assert!(said.stdout.contains("plan \"glod\"") && !said.stdout.contains("Basic"), "{said:?}");
+    assert!(said.stdout.contains("plan \"glod\"") && said.stdout.matches("nobody").count() == 1, "{said:?}");
 }
 
 #[test]

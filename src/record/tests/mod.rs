@@ -86,6 +86,7 @@ fn the_fingerprint_follows_the_meaning() {
     assert_eq!(of(""), of("layout = 'json'\ntimezone = 'UTC'"));
     assert_ne!(of(""), of("fields = { subscriber = 'user' }"));
     assert_ne!(of(""), of("layout = 'simple'"));
+    assert_ne!(of(""), of("dedup = {}"));
 }
 
 #[test]

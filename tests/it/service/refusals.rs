@@ -147,3 +147,25 @@ fn a_share_whose_own_first_records_are_bad_goes_on_if_the_feed_is_good() {
         assert_eq!(job.rejects().len(), 150);
     }
 }
+
+#[test]
+fn a_run_that_is_stopped_before_its_end_does_not_report_success() {
+    let job = Job::new(1);
+    let owner = job.start(&[]);
+    owner.wait_ready();
+    let waiting = job.start(&["--until-end"]);
+    waiting.wait_for_log("live page");
+    waiting.signal("TERM");
+    waiting.wait().exits(1).says(&["stopped before the end", "run it again"]);
+}
+
+#[test]
+fn a_record_with_neither_a_time_nor_a_timestamp_is_rejected_as_the_audit_expects() {
+    let job = Job::new(1);
+    let writer = job.kafka.writer(&[]);
+    let record = br#"{"phone":"1","up_bytes":1,"down_bytes":1}"#;
+    writer.send_record(rdkafka::producer::BaseRecord::to(&job.input).payload(&record[..]).timestamp(-1));
+    writer.flush();
+    job.finish().says(&["0 counted, 1 rejected"]);
+    job.call(&["audit"]).succeeds();
+}
