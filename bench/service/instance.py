@@ -17,6 +17,8 @@ from typing import Any
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
+from stream.compare import Bench
+
 QUIET = os.environ | {"FLOWTALLY_LOG": "warn"}
 # Below the ports that the system gives to outgoing connections.
 PORTS = itertools.count(29_712)
@@ -94,6 +96,7 @@ class Job(ExitStack):
         ExitStack.__init__(self)
         self.config = self.folder / f"{self.name}.toml"
         self.config.write_text(f"name = '{self.name}'\n{self.settings}")
+        self.results = f"{self.name}.results"
         admin = AdminClient({"bootstrap.servers": self.brokers, "log_level": 4})
         admin.create_topics([NewTopic(self.name, self.partitions)])[self.name].result()
         topics = [self.name + end for end in ("", ".results", ".rejects", ".state", ".exchange")]
@@ -101,6 +104,10 @@ class Job(ExitStack):
 
     def command(self, *words: object) -> list[str]:
         return [str(word) for word in (self.binary, *words, "-c", self.config, "-b", self.brokers, "-t", self.name)]
+
+    def peers(self) -> Bench:
+        """For other engines on the same input topic."""
+        return Bench(self.brokers, self.binary.parent, self.folder, records=0, config="", topic=self.name)
 
     def start(self) -> Instance:
         instance = Instance(self.command("run"))

@@ -67,7 +67,7 @@ def latency(new_job: NewJob) -> Iterator[str]:
 def probe(job: Job, count: int, seconds: float) -> list[float]:
     producer = Producer({"bootstrap.servers": job.brokers, "linger.ms": 0})
     consumer = Consumer({"bootstrap.servers": job.brokers, "group.id": job.name, "enable.auto.commit": False})
-    consumer.assign([TopicPartition(f"{job.name}.results", 0, 0)])
+    consumer.assign([TopicPartition(job.results, 0, 0)])
     time.sleep(3)
 
     def send() -> None:

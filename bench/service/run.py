@@ -1,13 +1,13 @@
-"""Measures the running service: idle cost, take-over, alert latency, large state, shares, and untuned inputs."""
+"""Measures the running service: idle cost, take-over, alert latency, large state, shares, untuned inputs, commands."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from service import operate, wide
+from service import commands, operate, wide
 from service.instance import Job
 
-PARTS = ["idle", "takeover", "latency", "age", "scale", "shares", "wide"]
+PARTS = ["idle", "takeover", "latency", "age", "scale", "shares", "wide", "commands"]
 
 
 def main() -> None:
@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS, help=f"some of {PARTS}")
     parser.add_argument("--brokers", required=True, help="bench/run sets this")
     parser.add_argument("--subscribers", type=int, default=10_000_000, help="for scale")
-    parser.add_argument("--records", type=int, default=10_000_000, help="for shares and wide")
+    parser.add_argument("--records", type=int, default=10_000_000, help="for shares, wide and commands")
     parser.add_argument("--only", default="", help="the cases of wide with this in their name")
     parser.add_argument("--binary", type=Path, default=Path("target/release/flowtally"))
     args = parser.parse_args()
@@ -32,6 +32,7 @@ def main() -> None:
             "scale": operate.scale(new_job, args.subscribers),
             "shares": operate.shares(lambda settings: new_job(settings, 16), args.records),
             "wide": wide.wide(new_job, args.records, args.only),
+            "commands": commands.commands(new_job, args.records),
         }
         for part in args.parts:
             for line in parts[part]:

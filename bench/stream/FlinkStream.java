@@ -1,4 +1,5 @@
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.time.Duration;
@@ -23,8 +24,9 @@ import org.apache.flink.util.Collector;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
 /**
- * FlinkStream BROKERS IN OUT CHECKPOINT_SECONDS plain|combine:
+ * FlinkStream BROKERS IN OUT CHECKPOINT_SECONDS plain|combine|lines:
  * one-minute usage rows and running sums, exactly once, with heap state. No top list.
+ * With `lines`, a message may hold several records, and bad ones are dropped.
  */
 public class FlinkStream {
     static StreamExecutionEnvironment environment(String checkpointSeconds) throws IOException {
@@ -46,6 +48,24 @@ public class FlinkStream {
         @Override
         public Usage deserialize(byte[] bytes) {
             return Usage.parse(bytes);
+        }
+    }
+
+    static class ParseLines extends Parse {
+        private static final long serialVersionUID = 1;
+
+        @Override
+        public void deserialize(byte[] bytes, Collector<Usage> out) {
+            for (int from = 0, to = 0; from < bytes.length; from = ++to) {
+                while (to < bytes.length && bytes[to] != '\n') {
+                    to++;
+                }
+                try {
+                    out.collect(Usage.parse(bytes, from, to));
+                } catch (UncheckedIOException bad) {
+                    continue;
+                }
+            }
         }
     }
 
@@ -71,7 +91,7 @@ public class FlinkStream {
             .setBootstrapServers(brokers).setTopics(in).setGroupId(out)
             .setStartingOffsets(OffsetsInitializer.earliest()).setBounded(OffsetsInitializer.latest())
             .setProperty("max.poll.records", "5000")
-            .setValueOnlyDeserializer(new Parse())
+            .setValueOnlyDeserializer(args[4].equals("lines") ? new ParseLines() : new Parse())
             .build();
         KafkaRecordSerializationSchema<Usage> row =
             (u, context, ts) -> new ProducerRecord<>(out, u.phone.getBytes(StandardCharsets.UTF_8), u.row(u.ts));

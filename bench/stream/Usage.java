@@ -19,9 +19,13 @@ public class Usage implements CopyableValue<Usage> {
     long ts, upPackets, downPackets, up, down, records;
 
     static Usage parse(byte[] bytes) {
+        return parse(bytes, 0, bytes.length);
+    }
+
+    static Usage parse(byte[] bytes, int from, int to) {
         Usage u = new Usage();
         u.records = 1;
-        try (JsonParser p = JSON.createParser(bytes)) {
+        try (JsonParser p = JSON.createParser(bytes, from, to - from)) {
             p.nextToken();
             for (String name; (name = p.nextFieldName()) != null; ) {
                 p.nextToken();
