@@ -15,7 +15,7 @@ pub struct Parcel {
     pub runs: Vec<Run>,
 }
 
-/// Sums that lie in one pane: a stretch of time in which no window starts or ends.
+/// Sums that lie in one pane: a stretch of time in which no window starts or ends. A subscriber may have several.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     /// The pane's start, or `Millis::MIN` where there are no windows.
@@ -30,6 +30,11 @@ pub struct DeltaBuilder {
     pane: Span,
     waiting: Vec<((Millis, Subscriber), Usage)>,
     table: Table<(Millis, Subscriber)>,
+    /// How many records have gone into the table.
+    records: usize,
+    /// For this many more deltas, records go round the table, because few of them shared a subscriber.
+    bypass: u8,
+    sorter: Sorter,
 }
 
 impl DeltaBuilder {
@@ -44,6 +49,9 @@ impl DeltaBuilder {
             pane: Span::default(),
             waiting: Vec::with_capacity(Self::BATCH),
             table: Table::default(),
+            records: 0,
+            bypass: 0,
+            sorter: Sorter::default(),
         }
     }
 
@@ -54,36 +62,24 @@ impl DeltaBuilder {
         }
         self.waiting.push(((self.pane.start, record.subscriber), record.usage));
         if self.waiting.len() == Self::BATCH {
-            self.update_table();
+            self.add_waiting();
         }
     }
 
     /// How many sums it holds, give or take a few hundred.
     pub fn entries(&self) -> usize {
-        self.table.len()
+        self.table.len() + self.sorter.sums
     }
 
     /// Hands over all that was added since the last call, in order of bucket.
     pub fn take(&mut self) -> Vec<Parcel> {
-        self.update_table();
-        if self.table.is_empty() {
-            return Vec::new();
-        }
-        let mut parcels: Vec<_> = (0..=BucketId::MAX).map(|bucket| Parcel { bucket, runs: Vec::new() }).collect();
-        let usual = self.table.len() / BUCKETS * 5 / 4;
+        self.add_waiting();
+        let (sums, records) = (self.table.len(), std::mem::take(&mut self.records));
+        self.bypass = if sums > (records / 5 * 4).max(Self::FULL / 4) { 15 } else { self.bypass.saturating_sub(1) };
         // Finding the buckets first keeps the copying loop from waiting on the hashes.
         let buckets: Vec<_> = self.table.entries().map(|((_, subscriber), _)| bucket_of(subscriber)).collect();
-        for (((pane, subscriber), usage), bucket) in self.table.drain().zip(buckets) {
-            let runs = &mut parcels[usize::from(bucket)].runs;
-            let at = runs.binary_search_by_key(&pane, |run| run.pane).unwrap_or_else(|at| {
-                runs.insert(at, Run { pane, sums: Vec::with_capacity(if runs.len() < 2 { usual } else { 1 }) });
-                at
-            });
-            let sums = &mut runs[at].sums;
-            sums.push((subscriber, usage));
-            // The processor cannot follow 256 vectors that grow at once.
-            prefetch(sums.as_ptr().wrapping_add(sums.len() + 1));
-        }
+        self.sorter.extend(self.table.drain().zip(buckets), sums);
+        let mut parcels = std::mem::take(&mut self.sorter).parcels;
         parcels.retain(|parcel| !parcel.runs.is_empty());
         parcels
     }
@@ -98,8 +94,67 @@ impl DeltaBuilder {
         }
     }
 
-    fn update_table(&mut self) {
-        self.table.add_all(&self.waiting, |_| ());
-        self.waiting.clear();
+    fn add_waiting(&mut self) {
+        if self.bypass == 0 {
+            self.records += self.waiting.len();
+            self.table.add_all(&self.waiting, |_| ());
+            self.waiting.clear();
+        } else {
+            let buckets: Vec<_> = self.waiting.iter().map(|((_, subscriber), _)| bucket_of(subscriber)).collect();
+            self.sorter.extend(self.waiting.drain(..).zip(buckets), Self::FULL);
+        }
     }
+}
+
+/// Puts sums into their buckets' parcels.
+#[derive(Default)]
+struct Sorter {
+    /// None, or one for each bucket.
+    parcels: Vec<Parcel>,
+    sums: usize,
+}
+
+impl Sorter {
+    /// `expected` is about how many sums it will have in the end.
+    fn extend(&mut self, sums: impl Iterator<Item = (((Millis, Subscriber), Usage), BucketId)>, expected: usize) {
+        if self.parcels.is_empty() && expected > 0 {
+            self.parcels.extend((0..=BucketId::MAX).map(|bucket| Parcel { bucket, runs: Vec::new() }));
+        }
+        let usual = expected / BUCKETS * 9 / 8;
+        sums.for_each(|(((pane, subscriber), usage), bucket)| {
+            let runs = &mut self.parcels[usize::from(bucket)].runs;
+            let at = runs.binary_search_by_key(&pane, |run| run.pane).unwrap_or_else(|at| {
+                runs.insert(at, Run { pane, sums: Vec::with_capacity(if runs.len() < 2 { usual } else { 1 }) });
+                at
+            });
+            let sums = &mut runs[at].sums;
+            sums.push((subscriber, usage));
+            // The processor cannot follow 256 vectors that grow at once.
+            prefetch(sums.as_ptr().wrapping_add(sums.len() + 1));
+            self.sums += 1;
+        });
+    }
+}
+
+#[test]
+fn every_record_is_handed_over_whether_or_not_summing_pays() {
+    let (mut builder, mut sizes) = (DeltaBuilder::new(&[Shape::tumbling(1000)]), Vec::new());
+    for subscribers in [100_000].into_iter().chain([10; 16]) {
+        for n in 0..100_000 {
+            let (subscriber, usage) =
+                (Subscriber::new(&(n % subscribers).to_string()), Usage { records: 1, ..Usage::default() });
+            builder.add(Record { time: n % 2 * 1000, subscriber, usage, future_dated: false });
+        }
+        let (mut size, mut records) = (0, [0, 0]);
+        for Parcel { bucket, runs } in builder.take() {
+            for (pane, (subscriber, usage)) in runs.iter().flat_map(|run| run.sums.iter().map(|sum| (run.pane, sum))) {
+                assert_eq!(bucket_of(subscriber), bucket);
+                records[pane as usize / 1000] += usage.records;
+                size += 1;
+            }
+        }
+        assert_eq!(records, [50_000; 2]);
+        sizes.push(size);
+    }
+    assert_eq!(sizes[15..], [100_000, 10]);
 }
