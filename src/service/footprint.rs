@@ -1,16 +1,6 @@
 //! Keeps the process's memory close to what the state needs. The service runs for months, unlike `sum`.
 
-/// Huge pages round every thread's and size class's memory up to 2 MB, which doubles that of an idle service.
-#[allow(unsafe_code)]
-pub fn avoid_huge_pages() {
-    #[cfg(target_os = "linux")]
-    // SAFETY: the call takes no pointers, and only sets a flag of this process.
-    unsafe {
-        libc::prctl(libc::PR_SET_THP_DISABLE, 1usize, 0usize, 0usize, 0usize);
-    }
-}
-
-/// Gives back what growing tables have left behind. The allocator would keep it, up to half as much again as the state.
+/// Gives back what deltas, journals and growing indexes have left behind, which the allocator would keep.
 #[derive(Default)]
 pub struct Footprint {
     /// The size of the state when that was last done.

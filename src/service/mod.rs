@@ -57,7 +57,6 @@ pub struct Options {
 
 /// Runs until it is stopped, has reached the end, or cannot go on without a person.
 pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> anyhow::Result<()> {
-    footprint::avoid_huge_pages();
     board.update(|status| (status.shares, status.time) = (config.shares, now()));
     let admin = Admin::new(Cluster::new(config))?;
     let rules = Arc::new(config.rules.clone());
