@@ -7,7 +7,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-/// `FLOWTALLY_LOG` sets the level: `error`, `warn`, `info` (the default) or `debug`.
+/// `FLOWTALLY_LOG` sets the level: `error`, `warn` or `info` (the default).
 pub fn init() {
     let level = std::env::var("FLOWTALLY_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
     tracing_subscriber::fmt()
@@ -29,8 +29,7 @@ where
         line.write_str(match *event.metadata().level() {
             Level::ERROR => "error: ",
             Level::WARN => "warning: ",
-            Level::INFO => "",
-            _ => "debug: ",
+            _ => "",
         })?;
         context.format_fields(line.by_ref(), event)?;
         writeln!(line)

@@ -1,5 +1,6 @@
 //! Finds the files that a call names, and opens each as UTF-8 text.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Cursor, Read};
@@ -32,7 +33,7 @@ pub struct Text {
 impl Input {
     /// Folders give their files, by name, at any depth. `-`, or no path at all, is standard input.
     pub fn list(paths: &[PathBuf]) -> Result<Vec<Self>> {
-        let mut inputs: Vec<Self> = Vec::new();
+        let (mut inputs, mut seen) = (Vec::<Self>::new(), BTreeSet::new());
         for path in paths.iter().map(PathBuf::as_path).chain(paths.is_empty().then_some(Path::new("-"))) {
             if path == Path::new("-") {
                 if inputs.iter().all(|input| input.path.is_some()) {
@@ -40,19 +41,26 @@ impl Input {
                 }
                 continue;
             }
-            let before = inputs.len();
+            let mut is_empty = true;
             for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_data) {
                 let entry = entry.map_err(|error| unreadable(error, path))?;
                 let metadata = entry.metadata().map_err(|error| unreadable(error, path))?;
                 // A pipe is read if it is named, as `<(command)` does, but not if it only lies in a folder.
-                if metadata.is_file() || (entry.depth() == 0 && !metadata.is_dir()) {
+                if metadata.is_file() && !seen.insert((metadata.dev(), metadata.ino())) {
+                    tracing::info!(
+                        "{} is among the inputs twice; reading it once",
+                        printable(&entry.path().to_string_lossy())
+                    );
+                    is_empty = false;
+                } else if metadata.is_file() || (entry.depth() == 0 && !metadata.is_dir()) {
+                    is_empty = false;
                     inputs.push(Self {
                         size: metadata.is_file().then_some(metadata.len()),
                         path: Some(entry.into_path()),
                     });
                 }
             }
-            if inputs.len() == before {
+            if is_empty {
                 tracing::warn!("the folder {} has no files to read", path.display());
             }
         }

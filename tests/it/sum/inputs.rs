@@ -125,6 +125,13 @@ fn a_folder_is_read_without_its_markers_and_each_file_in_its_own_way() {
 }
 
 #[test]
+fn a_file_that_is_named_twice_or_linked_to_is_counted_once() {
+    let desk = Desk::new().with("in/a", CLEAN);
+    let finished = desk.sh("ln -s a in/current && flowtally sum in in/a").succeeds();
+    assert_eq!(finished.says(&["in/current is among the inputs twice"]).stdout, SUMS);
+}
+
+#[test]
 fn standard_input_may_be_compressed_or_a_named_pipe() {
     let desk = Desk::new().with("in", gzip(CLEAN));
     assert_eq!(desk.sh("cat in | flowtally sum").succeeds().stdout, SUMS);
