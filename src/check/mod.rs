@@ -14,6 +14,7 @@ pub use self::requirements::requirements;
 use self::sample::Sample;
 use crate::config::Config;
 use crate::kafka::{Admin, Cluster, Description, Resource};
+use crate::report::counted;
 use crate::service::{Need, Topics};
 
 /// Prints each stage as it ends. Returns the names of those that failed.
@@ -78,7 +79,12 @@ impl<W: Write> Marks<W> {
 
 fn settings(config: &Config) -> String {
     let Config { kafka, input, rules, output, .. } = config;
-    let layout = input.spec.columns.clone().unwrap_or_else(|| input.spec.layout.unwrap_or_default().to_string());
+    let layout = input
+        .mapping
+        .spec()
+        .columns
+        .clone()
+        .unwrap_or_else(|| input.mapping.spec().layout.unwrap_or_default().to_string());
     let protocol = kafka.properties.get("security.protocol").map_or("plaintext".into(), |name| name.to_lowercase());
     let list = |names: Vec<&str>| if names.is_empty() { "none".into() } else { names.join(", ") };
     format!(
@@ -131,8 +137,7 @@ fn rights(config: &Config, admin: &Admin) -> anyhow::Result<String> {
 }
 
 fn describe(topic: &Description) -> String {
-    let count = topic.partition_count;
-    format!("{} has {count} partition{}", topic.topic, if count == 1 { "" } else { "s" })
+    format!("{} has {}", topic.topic, counted(topic.partition_count as u64, "partition"))
 }
 
 fn own_topic(config: &Config, admin: &Admin, need: &Need) -> anyhow::Result<String> {
@@ -140,9 +145,7 @@ fn own_topic(config: &Config, admin: &Admin, need: &Need) -> anyhow::Result<Stri
         need.check(config, &found, &admin.settings(&need.topic)?)?;
         return Ok(format!("{} and the right settings", describe(&found)));
     }
-    let settings = need.settings(config);
-    let settings: Vec<_> = settings.iter().map(|(name, value)| (*name, value.as_str())).collect();
-    let created = admin.could_create(&need.topic, need.holds_state.then_some(config.shares.into()), &settings);
+    let created = admin.could_create(&need.topic, need.partitions(config), &need.settings(config));
     created.map_err(|error| anyhow!("{} does not exist, and {error}", need.topic))?;
     Ok(format!("{} will be created on the first start", need.topic))
 }

@@ -52,10 +52,10 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let layout =
         args.cluster.reading.layout.take().map(|name| name.parse::<Layout>()).transpose().map_err(WrongCall)?;
     let config = args.cluster.load()?;
-    if layout.is_none() && config.input.spec.columns.is_some() {
+    if layout.is_none() && config.input.mapping.spec().columns.is_some() {
         return Err(WrongCall("generate writes the named layouts, not any columns; give --layout".into()).into());
     }
-    let layout = layout.or(config.input.spec.layout).unwrap_or_default();
+    let layout = layout.or(config.input.mapping.spec().layout).unwrap_or_default();
     let most = traffic::max_subscribers(layout);
     if args.traffic.subscribers > most {
         return Err(WrongCall(format!("flows have addresses for {most} subscribers; lower --subscribers")).into());

@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::files::{self, Buffer, Input, Rejects, Sniffer, Source};
 use crate::kafka::{Admin, Cluster, Outbox};
 use crate::record::Mapping;
+use crate::report::counted;
 
 /// Put the lines of files on a topic, one message each; rows below a header go as json records
 #[derive(clap::Args)]
@@ -32,7 +33,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let config = args.cluster.load()?;
     let inputs = Input::list(&args.files).map_err(|error| WrongCall(error.to_string()))?;
     // Without the subscriber table, which the reader of the topic applies.
-    let mapping = Mapping::new(&config.input.spec)?;
+    let mapping = Mapping::new(config.input.mapping.spec())?;
     let sniffer = Sniffer::for_sending(&mapping);
     // What is sent cannot be taken back, and a second try would send it twice: find faults in the files first.
     files::verify(&inputs, &sniffer, &mapping).map_err(ask_again)?;
@@ -137,7 +138,7 @@ impl Topic {
     /// Waits for the broker to confirm every message, and says how many there were.
     pub fn finish(self) -> Result<()> {
         self.outbox.flush()?;
-        tracing::info!("sent {} record{} to topic {:?}", self.sent, if self.sent == 1 { "" } else { "s" }, self.name);
+        tracing::info!("sent {} to topic {:?}", counted(self.sent as u64, "record"), self.name);
         Ok(())
     }
 }

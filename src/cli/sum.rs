@@ -12,7 +12,7 @@ use crate::config::{Config, parse};
 use crate::engine::{Groups, Shape};
 use crate::files::{self, Input, Split, Summed, Unreadable};
 use crate::record::Measure;
-use crate::report::{self, Field, Format, Section, printable};
+use crate::report::{self, Field, Format, Section, counted, printable};
 
 /// Sum traffic per subscriber over files, folders or standard input
 #[derive(clap::Args)]
@@ -136,8 +136,8 @@ fn tell(tally: &Summed, inputs: &[Input], kept: Option<&Path>, written: bool) ->
         let (count, first) = (saturated.len(), first.with_str(|text| printable(text).into_owned()));
         tracing::warn!("{count} sums, among them that of {first}, reached 2^64-1 and stayed there");
     }
-    let some = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let mut count = format!("{}, {}", some(tally.counts.counted, "record"), some(tally.subscribers(), "subscriber"));
+    let mut count =
+        format!("{}, {}", counted(tally.counts.counted, "record"), counted(tally.subscribers(), "subscriber"));
     for (reason, skipped) in &tally.counts.skipped {
         count += &format!(", {skipped} skipped ({reason})");
     }

@@ -18,7 +18,6 @@ pub fn read(root: &Table) -> Result<Input> {
         topics: table.read("topics", topics)?.unwrap_or(vec!["traffic".into()]),
         start: table.read("start", |node| node.parsed(|text| parse::start(text, &zone)))?.unwrap_or_default(),
         zone,
-        spec,
         mapping,
     })
 }

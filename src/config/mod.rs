@@ -23,7 +23,7 @@ pub use layers::{Flags, Purpose};
 use tree::Node;
 
 use crate::engine::{Partition, Rules, Start};
-use crate::record::{InputSpec, Mapping, Millis};
+use crate::record::{Mapping, Millis};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -54,7 +54,6 @@ pub struct Input {
     pub topics: Vec<String>,
     pub start: Start,
     pub zone: TimeZone,
-    pub spec: InputSpec,
     pub mapping: Mapping,
 }
 

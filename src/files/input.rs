@@ -46,7 +46,7 @@ impl Input {
                 let entry = entry.map_err(|error| unreadable(error, path))?;
                 let metadata = entry.metadata().map_err(|error| unreadable(error, path))?;
                 // A pipe is read if it is named, as `<(command)` does, but not if it only lies in a folder.
-                if metadata.is_file() && !seen.insert((metadata.dev(), metadata.ino())) {
+                if metadata.is_file() && !seen.insert(fs::canonicalize(entry.path())?) {
                     tracing::info!(
                         "{} is among the inputs twice; reading it once",
                         printable(&entry.path().to_string_lossy())

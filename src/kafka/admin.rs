@@ -10,13 +10,16 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Offset as Position, TopicPartitionList};
 
-use super::cluster::{Properties, Quiet};
+use super::cluster::Quiet;
 use super::describe::{Description, describe};
 use super::{Cluster, Error, drop_in_background};
 use crate::engine::{Offset, Offsets, Partition};
 use crate::record::Millis;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A topic's settings, by name.
+type Settings<'a> = &'a [(&'a str, String)];
 
 /// A place in a partition.
 #[derive(Clone, Copy, Debug)]
@@ -115,7 +118,7 @@ impl Admin {
     }
 
     /// With the broker's default replication, and its default partitions unless given. It may exist already.
-    pub fn create(&self, topic: &str, partitions: Option<i32>, settings: Properties) -> Result<Description, Error> {
+    pub fn create(&self, topic: &str, partitions: Option<i32>, settings: Settings) -> Result<Description, Error> {
         let doing = || format!("create topic {topic:?}");
         self.ask_to_create(topic, partitions, settings, options())?;
         // Brokers learn of it a moment after the controller has answered.
@@ -130,7 +133,7 @@ impl Admin {
     }
 
     /// Whether [`Admin::create`] would succeed. It creates nothing.
-    pub fn could_create(&self, topic: &str, partitions: Option<i32>, settings: Properties) -> Result<(), Error> {
+    pub fn could_create(&self, topic: &str, partitions: Option<i32>, settings: Settings) -> Result<(), Error> {
         self.ask_to_create(topic, partitions, settings, options().validate_only(true))
     }
 
@@ -138,12 +141,12 @@ impl Admin {
         &self,
         topic: &str,
         partitions: Option<i32>,
-        settings: Properties,
+        settings: Settings,
         options: AdminOptions,
     ) -> Result<(), Error> {
         let doing = format!("create topic {topic:?}");
         let mut new = NewTopic::new(topic, partitions.unwrap_or(-1), TopicReplication::Fixed(-1));
-        new.config = settings.to_vec();
+        new.config = settings.iter().map(|(name, value)| (*name, value.as_str())).collect();
         match wait(self.admin().create_topics([&new], &options)).map_err(|error| Error::new(&doing, &error))?.pop() {
             Some(Err((_, code))) if code != Code::TopicAlreadyExists => Err(Error::from_code(doing, code)),
             _ => Ok(()),

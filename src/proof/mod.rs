@@ -6,6 +6,7 @@ mod audit;
 pub mod backup;
 mod explain;
 mod letters;
+mod published;
 mod replay;
 mod rows;
 mod settle;

@@ -7,8 +7,8 @@ use anyhow::ensure;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Snapshot;
+use super::published::AHEAD;
 use super::settle::{Raw, Settling};
-use super::window::AHEAD;
 use crate::config::Config;
 use crate::engine::{Counts, Input, Inputs, Offset, Partition};
 use crate::kafka::{Admin, Mark};

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
 pub use options::{Field, Format, Options};
-pub use render::printable;
+pub use render::{counted, printable};
 
 use crate::engine::{Span, Table};
 use crate::record::{Subscriber, Usage};

@@ -139,6 +139,11 @@ fn is_size(measure: Measure) -> bool {
     matches!(measure, Measure::UpBytes | Measure::DownBytes | Measure::TotalBytes)
 }
 
+/// "1 record", "2 records".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// The text with its control characters escaped, so that it can neither break a row nor steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {

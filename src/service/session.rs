@@ -20,6 +20,7 @@ use super::stop::Stopped;
 use super::{Service, Topics, now};
 use crate::engine::{Bounds, Ending, Halt, Offsets, Request, Source, Start, Survey};
 use crate::kafka::{Admin, Description, Error, Mark, Membership};
+use crate::report::counted;
 
 /// A commit is due early when it has gathered this many bytes.
 pub const LARGE_COMMIT: usize = 16 << 20;
@@ -69,7 +70,8 @@ impl<'a> Session<'a> {
         }
         service.options.accept_gaps.clear();
         let service = &*service;
-        info!("reading {} partitions of {:?} for shares {:?}", starts.len(), service.config.input.topics, held.keys());
+        let partitions = counted(starts.len() as u64, "partition");
+        info!("reading {partitions} of {:?} for shares {:?}", service.config.input.topics, held.keys());
         let exchange = (service.config.shares > 1).then(|| Exchange::open(service, held)).transpose()?;
         let readers = Readers::start(service, starts)?;
         Ok(Self { service, topics, held, inputs, readers, exchange, ending: Ending::NotYet })

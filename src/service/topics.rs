@@ -71,6 +71,11 @@ impl Topics {
 }
 
 impl Need {
+    /// `None` leaves it to the broker.
+    pub fn partitions(&self, config: &Config) -> Option<i32> {
+        self.holds_state.then_some(config.shares.into())
+    }
+
     /// The settings that flowtally creates the topic with.
     pub fn settings(&self, config: &Config) -> Vec<(&'static str, String)> {
         let retention = if self.holds_state { -1 } else { config.output.retention };
@@ -87,9 +92,7 @@ impl Need {
     }
 
     fn create(&self, admin: &Admin, config: &Config) -> anyhow::Result<Description> {
-        let settings = self.settings(config);
-        let settings: Vec<_> = settings.iter().map(|(name, value)| (*name, value.as_str())).collect();
-        let description = admin.create(&self.topic, self.holds_state.then_some(config.shares.into()), &settings)?;
+        let description = admin.create(&self.topic, self.partitions(config), &self.settings(config))?;
         info!("created topic {:?}", self.topic);
         Ok(description)
     }

@@ -3,8 +3,8 @@
 use crate::config::Config;
 use crate::kafka::Admin;
 use crate::proof::Snapshot;
+use crate::proof::published::{AHEAD, expired_until};
 use crate::proof::replay::Replay;
-use crate::proof::window::{AHEAD, expired_until};
 use crate::record::Millis;
 use crate::service::now;
 

@@ -9,6 +9,7 @@ use super::{Account, MOST_NAMED};
 use crate::engine::{Counts, Labelled, Span, timestamp};
 use crate::proof::Snapshot;
 use crate::record::Skip;
+use crate::report::counted;
 
 pub struct Findings {
     pub(super) differences: Vec<String>,
@@ -97,7 +98,8 @@ impl fmt::Display for Findings {
         let windows: Vec<_> = self.windows.iter().collect();
         for run in windows.chunk_by(|((a, _), why), ((b, _), same)| a == b && why == same) {
             if let (((name, first), Some(why)), ((_, last), _)) = (run[0], run[run.len() - 1]) {
-                let (count, from, to) = (plural(run.len(), "window"), timestamp(first.start), timestamp(last.end));
+                let (count, from, to) =
+                    (counted(run.len() as u64, "window"), timestamp(first.start), timestamp(last.end));
                 writeln!(f, "cannot judge {count} {name:?} from {from} to {to}: {why}")?;
             }
         }
@@ -109,9 +111,9 @@ impl fmt::Display for Findings {
         if balance(&self.stored) != balance(&self.recomputed) {
             writeln!(f, "balance since the first start, by the checkpoint: {}", balance(&self.stored))?;
         }
-        write!(f, "judged {}", plural(self.windows.values().filter(|why| why.is_none()).count(), "window"))?;
+        write!(f, "judged {}", counted(self.windows.values().filter(|why| why.is_none()).count() as u64, "window"))?;
         if self.running.is_none() {
-            write!(f, " and the running sums of {}", plural(self.subscribers as usize, "subscriber"))?;
+            write!(f, " and the running sums of {}", counted(self.subscribers, "subscriber"))?;
         }
         match self.differences.len() {
             0 if self.running.is_some() || self.windows.values().any(Option::is_some) => {
@@ -119,11 +121,7 @@ impl fmt::Display for Findings {
             }
             0 => writeln!(f, ": no difference"),
             count if count > MOST_NAMED => writeln!(f, ": more than {MOST_NAMED} differences"),
-            count => writeln!(f, ": {}", plural(count, "difference")),
+            count => writeln!(f, ": {}", counted(count as u64, "difference")),
         }
     }
-}
-
-fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -11,8 +11,8 @@ use super::stated::{Doubtful, Entry};
 use super::suspect::Suspect;
 use crate::config::Config;
 use crate::engine::{Hull, Lane, Span};
+use crate::proof::published::AHEAD;
 use crate::proof::replay::Replay;
-use crate::proof::window::AHEAD;
 use crate::proof::{Snapshot, window};
 use crate::record::Millis;
 
