@@ -83,7 +83,7 @@ impl Sample {
             _ = write!(text, "\n{partition} offset {offset}: {}", outcome(&read(mapping, [message])));
         }
         if !fits(&all) {
-            bail!("{text}\n{}", suggest::settings(&config.input.mapping.spec(), &self.messages));
+            bail!("{text}\n{}", suggest::settings(config.input.mapping.spec(), &self.messages));
         }
         if mapping.retention().is_some_and(|kept| kept.sessions.is_some()) {
             text += "\nthese are the sessions' counters so far; only their growth is counted";
