@@ -96,8 +96,8 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     };
     let counts = &tally.counts;
     let is_misfit = tally.rejects.count > 0 && counts.counted + counts.skipped() == 0 && args.reading.layout.is_some();
-    let inner_total = args.window.is_none().then(|| files::inner_total(&tally)).flatten().inspect(|label| {
-        tracing::warn!("`{label}` has the traffic of all others together: if its rows are totals, delete them");
+    let inner_total = files::inner_total(&tally).inspect(|label| {
+        tracing::warn!("`{label}` is counted as the heaviest subscriber: if its rows are totals, delete them");
     });
     let is_exact = tell(&tally, &inputs, rejects.map(|(_, path)| path), written.is_ok()) && inner_total.is_none();
     if is_misfit {

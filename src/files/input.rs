@@ -45,8 +45,10 @@ impl Input {
             for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_data) {
                 let entry = entry.map_err(|error| unreadable(error, path))?;
                 let metadata = entry.metadata().map_err(|error| unreadable(error, path))?;
+                // An open file that has been deleted has none.
+                let real_path = fs::canonicalize(entry.path()).unwrap_or_else(|_| entry.path().into());
                 // A pipe is read if it is named, as `<(command)` does, but not if it only lies in a folder.
-                if metadata.is_file() && !seen.insert(fs::canonicalize(entry.path())?) {
+                if metadata.is_file() && !seen.insert(real_path) {
                     tracing::info!(
                         "{} is among the inputs twice; reading it once",
                         printable(&entry.path().to_string_lossy())

@@ -47,14 +47,18 @@ impl Summed {
         tables
     }
 
+    /// The sums of all time, in parts.
+    pub fn totals(&self) -> impl Iterator<Item = &Table> {
+        self.buckets.iter().map(Bucket::totals)
+    }
+
     pub fn subscribers(&self) -> u64 {
-        self.buckets.iter().map(|bucket| bucket.totals().len() as u64).sum()
+        self.totals().map(|table| table.len() as u64).sum()
     }
 
     /// Those whose sum has reached its limit.
     pub fn saturated(&self) -> Vec<&Subscriber> {
-        let suspects = self.buckets.iter().filter(|_| self.counts.traffic.is_saturated());
-        let rows = suspects.flat_map(|bucket| bucket.totals().entries());
+        let rows = self.totals().filter(|_| self.counts.traffic.is_saturated()).flat_map(Table::entries);
         rows.filter(|(_, usage)| usage.is_saturated()).map(|(subscriber, _)| subscriber).collect()
     }
 }

@@ -28,18 +28,33 @@ pub fn length(mapping: &Mapping, head: &[u8]) -> usize {
     }
 }
 
-/// Words, with no number but those of a date. A line as wide as a record may be a header whose names are unknown.
+/// Words, with no digit but those of a date. A line as wide as a record may be a header whose names are unknown.
 fn is_title(line: &[u8], record: &[u8]) -> bool {
+    const MONTHS: &str = "january february march april may june july august september october november december";
     let separator = Separator::ALL.into_iter().find(|it| it.split(record).len() > 1).unwrap_or(Separator::Spaces);
-    let width = |line| separator.split(line).iter().filter(|cell| !cell.is_empty()).count();
-    let text = String::from_utf8_lossy(line);
-    let words = text.split(|letter: char| letter.is_whitespace() || ",;|\"".contains(letter));
-    let numbers: Vec<f64> = words.filter_map(|word| word.parse().ok()).collect();
-    let is_year = |number: &f64| (1970.0..2100.0).contains(number);
-    let is_day_or_week = |number: &f64| (1.0..=53.0).contains(number);
-    let is_date = numbers.iter().any(is_year) && numbers.iter().all(|it| is_year(it) || is_day_or_week(it));
+    let width = |line| separator.split(line).iter().rposition(|cell| !cell.is_empty());
+    let text = String::from_utf8_lossy(line).to_lowercase();
+    let words = text.split(|letter: char| letter.is_whitespace() || ",;|\"()\u{feff}".contains(letter));
+    let has_month = words.clone().any(|word| word.len() >= 3 && MONTHS.split(' ').any(|month| month.starts_with(word)));
+    let numbers: Vec<_> = words.filter(|word| word.contains(|letter: char| letter.is_ascii_digit())).collect();
     let is_comment = text.trim_start_matches('\u{feff}').starts_with("# ");
     // Between spaces, a title's width is chance.
-    let may_be_header = width(line) == width(record) && !(separator == Separator::Spaces && (is_date || is_comment));
-    text.contains(char::is_alphabetic) && (numbers.is_empty() || is_date) && !may_be_header && line.len() <= 1000
+    let is_chance = separator == Separator::Spaces && (!numbers.is_empty() || is_comment);
+    text.contains(char::is_alphabetic)
+        && numbers.iter().all(|word| is_of_a_date(word, has_month))
+        && (width(line) != width(record) || is_chance)
+        && line.len() <= 1000
+}
+
+/// `2026-03-01`, `3/2026` or `12:00`. Only beside a month's name can a lone number be told from a counter.
+fn is_of_a_date(word: &str, has_month: bool) -> bool {
+    let parts: Vec<_> = word.split(['-', '/', '.', ':', '年', '月', '日']).filter(|part| !part.is_empty()).collect();
+    let is_year = |part: &&str| part.parse().is_ok_and(|year| (1970..2100).contains(&year));
+    let is_small = |part: &&str| part.len() <= 2 && part.parse::<u8>().is_ok();
+    parts.iter().all(|part| is_year(part) || is_small(part))
+        && match parts.len() {
+            1 => has_month,
+            2 | 3 => parts.iter().any(is_year) || word.contains(':'),
+            _ => false,
+        }
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::Summed;
 use super::blocks::line_ends;
 use super::sniff::{is_blank, is_data};
-use crate::engine::Span;
+use crate::engine::Table;
 use crate::record::{Collected, Mapping, Parser, Record, Rejected, Separator, Sink, Skip, Subscriber, Usage};
 
 const LABELS: [&str; 10] =
@@ -30,10 +30,8 @@ pub enum Verdict {
 pub fn labelled_row(text: &[u8]) -> Option<Range<usize>> {
     let mut end = text.len();
     let rows = line_ends(text).rev().chain([0]).map(|start| start..std::mem::replace(&mut end, start));
-    let is_labelled = |row: &[u8]| {
-        let label = Separator::Auto.split(row).into_iter().find(|cell| !cell.is_empty());
-        label.is_some_and(|label| LABELS.contains(&&*label.trim_end_matches(':').to_lowercase()))
-    };
+    let is_labelled =
+        |row: &[u8]| Separator::Auto.split(row).iter().find(|cell| !cell.is_empty()).is_some_and(|cell| is_label(cell));
     let mut rows = rows.filter(|row| !is_blank(&text[row.clone()])).take(NOTES + 1);
     let row = rows.find(|row| is_labelled(&text[row.clone()]) || is_data(&text[row.clone()]))?;
     let length = text[row.clone()].iter().take_while(|byte| !b"\r\n".contains(byte)).count();
@@ -49,6 +47,7 @@ pub fn judge(
     // A spreadsheet adds up every row, whatever the config leaves out.
     let mut parser = Parser::new(&mapping.unfiltered());
     let Some(last) = read(&mut parser, row) else { return Ok(Verdict::Total) };
+    let has_label = last.subscriber.with_str(is_label);
     let mut all = Rows { last, sum: Usage::default(), heavier: 0, namesakes: 0, rejected: 0 };
     let is_whole = reread(&mut |text| _ = parser.lines(text, &mut all))?;
     parser.need_time(true);
@@ -58,32 +57,45 @@ pub fn judge(
     let advice = "delete it if it is a total, or move it up if it is a subscriber";
     if !is_whole {
         let why = format!("the last row is labelled a total, and a pipe this long cannot be checked: {advice}");
-        return Ok(if is_dated { Verdict::Subscriber } else { Verdict::Doubtful(why) });
+        return Ok(if is_dated || !has_label { Verdict::Subscriber } else { Verdict::Doubtful(why) });
     }
     above.subtract(&own);
     let Usage { up_bytes: up, down_bytes: down, .. } = above;
-    Ok(if (up, down) == (own.up_bytes, own.down_bytes) && own.total_bytes() > 0 {
+    let is_their_sum = (up, down) == (own.up_bytes, own.down_bytes);
+    let is_record = if has_label {
+        above.records + rejected == 0 || namesakes > 1 || (is_dated && heavier > 0)
+    } else {
+        // The word is in another column, where it may be data.
+        !is_their_sum || above.records <= 1
+    };
+    Ok(if has_label && is_their_sum {
         Verdict::Total
-    } else if above.records + rejected == 0 || heavier > 0 || namesakes > 1 || (is_dated && rejected == 0) {
+    } else if is_record {
         Verdict::Subscriber
     } else {
         Verdict::Doubtful(format!(
-            "the last row is labelled a total, but the rows above it have {up} bytes up and {down} down: {advice}"
+            "the last row is labelled a total, and the rows above it have {up} bytes up and {down} down: {advice}"
         ))
     })
 }
 
-/// A subscriber with a total's label and the traffic of all others together: totals rows that were not a file's last.
+/// A subscriber with a total's label, whom no other outweighs: likely totals rows that were not a file's last.
 pub fn inner_total(summed: &Summed) -> Option<String> {
-    let (tables, all) = (summed.tables(), &summed.counts.traffic);
-    let tables = tables.get(&Span::ALL_TIME)?;
-    let is_half = |its: &Usage| its.total_bytes() > 0 && its.total_bytes().checked_mul(2) == Some(all.total_bytes());
     let spellings = LABELS.into_iter().flat_map(|label| {
         let (first, rest) = label.split_at(label.ceil_char_boundary(1));
         [label.into(), first.to_uppercase() + rest, label.to_uppercase()]
     });
-    let mut spellings = spellings.flat_map(|label: String| [format!("{label}:"), label]);
-    spellings.find(|label| tables.iter().filter_map(|table| table.get(&Subscriber::new(label))).any(is_half))
+    let is_heaviest = |label: &String| {
+        let its = summed.totals().find_map(|table| table.get(&Subscriber::new(label))).map(Usage::total_bytes);
+        its > Some(0) && summed.totals().flat_map(Table::entries).all(|(_, usage)| Some(usage.total_bytes()) <= its)
+    };
+    spellings
+        .flat_map(|label: String| [format!("{label}:"), label])
+        .find(|label| summed.subscribers() > 1 && is_heaviest(label))
+}
+
+fn is_label(cell: &str) -> bool {
+    LABELS.contains(&&*cell.trim_end_matches(':').to_lowercase())
 }
 
 fn read(parser: &mut Parser, row: &[u8]) -> Option<Record> {

@@ -92,7 +92,8 @@ fn a_half_published_window_is_whole_in_its_bill_and_its_audit_and_cannot_be_expo
     job.catch_up();
     let service = job.start(&["--until-end", "--close-windows"]);
     service.wait_until("the first rows", || job.kafka.offsets(&job.topic("results")).iter().any(|(_, end)| *end > 0));
-    service.stop();
+    service.signal("TERM");
+    service.wait().exits(1);
     let published: i64 = job.kafka.offsets(&job.topic("results")).iter().map(|(_, end)| end).sum();
     assert!(published < SUBSCRIBERS as i64, "the stop came too late");
 

@@ -58,10 +58,10 @@ fn a_totals_row_is_known_in_a_pipe_above_notes_and_under_a_filter() {
 #[test]
 fn a_subscriber_with_the_name_of_a_total_is_counted() {
     for (file, last) in [
-        ("alice 50 60\ntotal 1 2\n", "total\t3"),
+        ("type,user,up,down\ntotal,alice,1,2\ntotal,bob,1,2\n", "bob\t3"),
         ("Sum 1 2\n", "Sum\t3"),
-        ("sum 1 2\nalice 1 2\nsum 50 60\n", "sum\t113"),
-        ("user,time,up,down\nalice,2026-03-01,1,2\ntotal,2026-03-01,50,60\n", "total\t110"),
+        ("sum 1 2\nalice 99 99\nsum 50 60\n", "sum\t113"),
+        ("user,time,up,down\nalice,2026-03-01,99,99\ntotal,2026-03-01,50,60\n", "total\t110"),
     ] {
         let sums = sum(file, "--fields subscriber,total_bytes --sort subscriber").succeeds().stdout;
         assert_eq!(sums.lines().last(), Some(last));
@@ -80,7 +80,15 @@ fn a_last_row_that_may_be_a_total_or_a_subscriber_is_rejected_and_kept() {
 
 #[test]
 fn totals_rows_in_the_middle_of_a_file_fail_it() {
-    sum(format!("Total\t18\t210\n{CLEAN}"), "").exits(1).says(&["`Total` has the traffic of all others"]);
+    for file in [format!("Total\t18\t210\n{CLEAN}"), format!("{CLEAN}Total\t18\t210\nAverage\t6\t70\n")] {
+        sum(file, "").exits(1).says(&["`Total` is counted as the heaviest"]);
+    }
+}
+
+#[test]
+fn a_stale_or_empty_total_is_not_counted() {
+    assert_eq!(sum(format!("{CLEAN}Total\t3\t4\n"), "").exits(1).says(&["in:4: "]).stdout, SUMS);
+    assert_eq!(sum("phone,up,down\nTotal,0,0\n", "").succeeds().stdout, "");
 }
 
 #[test]
@@ -96,7 +104,16 @@ fn titles_are_passed_over_without_a_header_too() {
 
 #[test]
 fn a_damaged_first_record_or_an_unknown_header_is_no_title() {
-    for first in ["alice\t10", "alice\t1.5", "00000001\t10", "alice\tten\t20", "kunde\trunter\trauf"] {
+    let yearlike = [
+        "alice\t\t2048",
+        "alice\t2048",
+        "aa:bb:cc:dd:ee:01\t5.2GB",
+        "10.0.0.1\tN/A",
+        r#"{"subscriber":"a","up_bytes":5000}"#,
+    ];
+    for first in
+        yearlike.into_iter().chain(["alice\t10", "alice\t1.5", "00000001\t10", "alice\tten\t20", "kunde\trunter\trauf"])
+    {
         assert_eq!(sum(format!("{first}\n{CLEAN}"), "").exits(1).says(&["in:1: "]).stdout, SUMS);
     }
 }
