@@ -139,7 +139,8 @@ def scale(new_job: NewJob, subscribers: int) -> Iterator[str]:
             time.sleep(0.05)
             if counted != (counted := service.counted()):
                 changes.append(time.perf_counter())
-        longest = max(after - before for before, after in itertools.pairwise(changes))
+        # The last change comes with the first ordinary commit after the window is out.
+        longest = max(after - before for before, after in itertools.pairwise(changes[:-1]))
         yield f"| closing that window | {changes[-1] - changes[0]:.1f} s, counting new records every {longest:.2f} s |"
 
 

@@ -1,8 +1,7 @@
 """Times one-minute sums from Kafka to Kafka on flowtally and its peers, checks that they agree, prints a table.
 
 Each engine is one process, timed from start to exit. Peers get two threads, and flowtally its defaults.
-Results are compared by the digest that
-digest.rs defines.
+Results are compared by the digest that digest.rs defines.
 """
 
 import argparse
@@ -67,7 +66,9 @@ class Bench:
         return Run(cost, digests if usage_rows else {"summary": digests["summary"]})
 
     def bare(self) -> Run:
-        cost, records = self.measure(self.build / "examples/bare_reader", self.brokers, self.topic)
+        # flowtally's allocator goes without huge pages to save memory. The bare reader is faster with them.
+        reader = ["env", "MIMALLOC_ALLOW_THP=2", self.build / "examples/bare_reader"]
+        cost, records = self.measure(*reader, self.brokers, self.topic)
         return Run(cost, {"records": records})
 
     def java(self, main: str, out: str, *args: object) -> tuple[Result, str]:
