@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -115,7 +116,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--subscribers", type=int, default=1_000_000, help="how many to draw from")
     parser.add_argument("--partitions", type=int, default=8, help="of the input")
     parser.add_argument("--peers", default="no-usage,bare,flink,flink-combiner", help=f"all, or of {list(ENGINES)[1:]}")
-    parser.add_argument("--runs", type=int, default=1, help="of each engine; the fastest counts")
+    parser.add_argument("--runs", type=int, default=3, help="of each engine; the fastest counts")
     parser.add_argument("--generate", default="", help="more flags for `flowtally generate`, such as --spread=even")
     parser.add_argument("--config", default="", help="more TOML for flowtally, such as shares=4")
     parser.add_argument("--build", type=Path, default=Path("target/release"), help="holds the binaries")
@@ -135,22 +136,27 @@ def main() -> None:
         workload += ["--start=2026-03-01T12:00:00Z", "--span=10m", "-b", args.brokers, "-t", bench.topic]
         output(args.build / "flowtally", "generate", *workload)
         # Untimed, so that the first engine does not pay for warming the broker up.
-        bench.bare()
+        bench.flowtally(usage_rows=True)
 
-        print(f"| {args.records:,} records | seconds | CPU seconds | peak MB | time ratio | memory ratio |")
-        print("|---|---|---|---|---|---|")
-        agreed, ours = {"records": str(args.records)}, None
-        for name in ["flowtally", *args.peers]:
+        # The engines take turns, so that a slow spell of the machine falls on no one of them alone.
+        agreed, costs = {"records": str(args.records)}, defaultdict(list)
+        for name in ["flowtally", *args.peers] * args.runs:
             title, engine = ENGINES[name]
-            runs = [engine(bench) for _ in range(args.runs)]
-            for kind, digest in (item for run in runs for item in run.digests.items()):
+            run = engine(bench)
+            print(f"{title}: {run.cost}", file=sys.stderr)
+            costs[title].append(run.cost)
+            for kind, digest in run.digests.items():
                 if agreed.setdefault(kind, digest) != digest:
                     sys.exit(f"{title} disagrees on {kind}: {digest}, not {agreed[kind]}")
-            cost = min(run.cost for run in runs)
-            ours = ours or cost
-            figures = f"{cost.seconds:.1f} | {cost.cpu_seconds:.1f} | {cost.megabytes:,}"
+
+        print(f"| {args.records:,} records | seconds | slowest | CPU seconds | peak MB | time ratio | memory ratio |")
+        print("|---|---|---|---|---|---|---|")
+        ours = min(costs["flowtally"])
+        for title, runs in costs.items():
+            cost = min(runs)
+            figures = f"{cost.seconds:.1f} | {max(runs).seconds:.1f} | {cost.cpu_seconds:.1f} | {cost.megabytes:,}"
             ratios = f"{cost.seconds / ours.seconds:.2f} | {cost.megabytes / ours.megabytes:.2f}"
-            print(f"| {title} | {figures} | {ratios} |", flush=True)
+            print(f"| {title} | {figures} | {ratios} |")
         print("\nAll results agree. Ratios are to the first row.")
 
 
