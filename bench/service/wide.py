@@ -34,6 +34,7 @@ class Case:
     flags: str = ""
     settings: str = ""
     partitions: int = 8
+    output_partitions: int = 1
     # Changes each of a pool of generated lines, which is then sent again and again.
     rewrite: Callable[[bytes], bytes] | None = None
     # Lines to a message, which needs a producer of our own.
@@ -61,6 +62,7 @@ CASES = {
     "100 lines a message": Case(rewrite=lambda line: line, lines=100, is_untidy=True),
     "1 partition": Case(partitions=1),
     "256 partitions": Case(partitions=256),
+    "64 output partitions": Case(output_partitions=64),
     **{f"compression {codec}": Case(f"-X compression.type={codec}") for codec in ("none", "gzip", "snappy", "zstd")},
     "five windows": Case(settings=SIZES),
     "an hour every 10 s, no `usage` rows": Case(
@@ -101,6 +103,8 @@ def fill(job: Job, case: Case, records: int) -> None:
 
 def time_case(job: Job, case: Case, records: int) -> Result:
     run = job.command("run", "--until-end", "--close-windows")
+    if case.output_partitions > 1:
+        job.peers().create_topic(job.results, case.output_partitions)
     if case.is_late:
         fill(job, case, 1000)
         subprocess.run(run, check=True, env=QUIET)

@@ -174,9 +174,10 @@ impl Outbox {
     pub fn flush(&self) -> Result<(), Error> {
         let (mut waiting, mut taken) = (0, Instant::now());
         loop {
-            let is_done = self.hurry(20);
+            // SAFETY: the producer is alive. The safe call would poll for 100 ms at a time, however soon it is done.
+            let flushed = Code::from(unsafe { c::rd_kafka_flush(self.producer().client().native_ptr(), 20) });
             self.poll(Duration::ZERO)?;
-            if is_done {
+            if flushed == Code::NoError {
                 return Ok(());
             } else if std::mem::replace(&mut waiting, self.producer().in_flight_count()) > waiting {
                 taken = Instant::now();
@@ -186,17 +187,7 @@ impl Outbox {
         }
     }
 
-    /// Sends batches that are not full too, for up to this many milliseconds. Returns whether all was confirmed.
-    fn hurry(&self, milliseconds: i32) -> bool {
-        // SAFETY: the producer is alive. The safe call would poll for 100 ms at a time, however soon it is done.
-        Code::from(unsafe { c::rd_kafka_flush(self.producer().client().native_ptr(), milliseconds) }) == Code::NoError
-    }
-
     fn wait_for_room(&self, topic: &str, refusal: Code, since: Instant) -> Result<(), Error> {
-        // With many partitions, the queue is full before any batch is.
-        if since.elapsed() > Duration::from_millis(10) {
-            self.hurry(1);
-        }
         self.poll(Duration::from_millis(1))?;
         match refusal {
             Code::QueueFull if since.elapsed() < PATIENCE => Ok(()),

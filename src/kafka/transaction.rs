@@ -24,13 +24,16 @@ pub struct Transactions {
 impl Transactions {
     /// Fences whoever had this id before, and ends their open transaction. Only a share's owner may call it.
     ///
-    /// No batch of messages will be larger than `largest_batch` bytes, unless one message is.
-    pub fn take_over(cluster: &Cluster, id: &str, largest_batch: usize) -> Result<Self, Error> {
+    /// No batch of messages will be larger than `largest_batch` bytes, unless one message is. `partitions` is
+    /// the most that a topic for rows or rejects has.
+    pub fn take_over(cluster: &Cluster, id: &str, largest_batch: usize, partitions: usize) -> Result<Self, Error> {
         let batch = largest_batch.min(512 << 10).to_string();
+        // librdkafka's thread spins while a batch that has lingered waits for the answer to the one before. Over many
+        // partitions, though, the queue is full before any batch is, and only the end of lingering makes room.
+        let linger = if partitions <= 4 { "300" } else { "20" };
         let outbox = Outbox::with(
             cluster,
-            // librdkafka's thread spins while a batch that has lingered waits for the answer to the one before.
-            &[("linger.ms", "300"), ("transaction.timeout.ms", "30000"), ("batch.size", &batch)],
+            &[("linger.ms", linger), ("transaction.timeout.ms", "30000"), ("batch.size", &batch)],
             &[("transactional.id", id), ("log.connection.close", "true")],
         )?;
         let doing = format!("write as transactional id {id:?}");

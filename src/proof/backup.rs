@@ -54,7 +54,12 @@ pub fn import(admin: &Admin, config: &Config, mut whole: Stored, start: Option<S
     ensure_unused(admin, config, &inputs)?;
     place(admin, config, &mut whole, &inputs, start)?;
     let topics = Topics::prepare(admin, config)?;
-    let mut transactions = Transactions::take_over(&admin.cluster, &config.transactional_id(0), topics.largest_batch)?;
+    let mut transactions = Transactions::take_over(
+        &admin.cluster,
+        &config.transactional_id(0),
+        topics.largest_batch,
+        topics.most_partitions,
+    )?;
     // Again, now that an earlier import that may still be running is fenced.
     let mut writers = unfinished_import(admin, config)?;
 

@@ -31,8 +31,12 @@ impl Holding {
         let (started, id, log) =
             (Instant::now(), ShareId { number, count: config.shares }, config.state_partition(number));
         // Fencing comes first: only then is the log's end final.
-        let transactions =
-            Transactions::take_over(&admin.cluster, &config.transactional_id(number), topics.largest_batch)?;
+        let transactions = Transactions::take_over(
+            &admin.cluster,
+            &config.transactional_id(number),
+            topics.largest_batch,
+            topics.most_partitions,
+        )?;
         let restored = restore(admin, &log, admin.extent(&log)?, || Ok(service.stop.check()?))?;
         let (stored, writer) = match restored {
             Some(restored) => {

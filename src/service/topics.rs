@@ -12,17 +12,19 @@ use crate::kafka::{Admin, Description};
 /// Kafka's default `max.message.bytes`.
 const USUAL_LIMIT: usize = 1_048_588;
 
-/// How large a message each topic takes.
+/// What a producer must know of the topics.
 #[derive(Clone, Copy, Debug)]
 pub struct Topics {
     pub largest_reject: usize,
     /// The smallest limit of all.
     pub largest_batch: usize,
+    /// Of the topics for rows and rejects.
+    pub most_partitions: usize,
 }
 
 impl Default for Topics {
     fn default() -> Self {
-        Self { largest_reject: USUAL_LIMIT, largest_batch: USUAL_LIMIT }
+        Self { largest_reject: USUAL_LIMIT, largest_batch: USUAL_LIMIT, most_partitions: 1 }
     }
 }
 
@@ -57,6 +59,9 @@ impl Topics {
             let description = found.map_or_else(|| need.create(admin, config), Ok)?;
             let limit = need.check(config, &description, &admin.settings(&need.topic)?)?;
             topics.largest_batch = topics.largest_batch.min(limit);
+            if !need.holds_state {
+                topics.most_partitions = topics.most_partitions.max(description.partition_count);
+            }
             if need.topic == config.output.rejects {
                 topics.largest_reject = limit;
             }

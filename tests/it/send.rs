@@ -115,7 +115,9 @@ fn a_header_whose_rows_the_config_could_not_read_back_is_refused_before_anything
 fn a_totals_row_is_not_sent_and_a_subscriber_of_that_name_is() {
     let desk = Desk::new().with("in", "A 1 2\nB 3 4\nTotal 4 6\n");
     assert_eq!(send(&desk, "").1.unwrap(), ["A 1 2", "B 3 4"]);
-    for (rows, count) in [("cat in", 2), ("cat in; sleep 0.5; echo C 1 1", 4), ("echo total 2 2; echo A 5 5; echo total 1 1", 3)] {
+    for (rows, count) in
+        [("cat in", 2), ("cat in; sleep 0.5; echo C 1 1", 4), ("echo total 2 2; echo A 5 5; echo total 1 1", 3)]
+    {
         let job = Job::new(1);
         let call = format!("({rows}) | flowtally send -c {}", job.config_path().display());
         desk.sh(&call).succeeds().says(&[&format!("sent {count} records")]);
