@@ -6,6 +6,7 @@ Results are compared by the digest that digest.rs defines.
 
 import argparse
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -142,6 +143,9 @@ def main() -> None:
         agreed, costs = {"records": str(args.records)}, defaultdict(list)
         for name in ["flowtally", *args.peers] * args.runs:
             title, engine = ENGINES[name]
+            # Each starts alike: with the input in the page cache, and nothing of the last one's still to be written.
+            os.sync()
+            bench.bare()
             run = engine(bench)
             print(f"{title}: {run.cost}", file=sys.stderr)
             costs[title].append(run.cost)

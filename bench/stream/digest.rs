@@ -4,6 +4,8 @@
 //! up modulo 2^64. Neither the order of rows nor a split into `usage` and `correction` changes that. The `summary`
 //! digest does the same with an empty subscriber, for runs without `usage` rows.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -46,13 +48,18 @@ fn main() -> Result<()> {
         .set("isolation.level", "read_committed")
         .set("fetch.queue.backoff.ms", "1")
         .create()?;
-    // The benchmark's output topics have one partition.
+    let mut unread = consumer.fetch_metadata(Some(topic), Duration::from_secs(30))?.topics()[0].partitions().len();
     let mut partitions = TopicPartitionList::new();
-    partitions.add_partition_offset(topic, 0, Offset::Beginning)?;
+    (0..unread as i32).try_for_each(|number| partitions.add_partition_offset(topic, number, Offset::Beginning))?;
     consumer.assign(&partitions)?;
 
     let (mut usage, mut summary) = (Digest::default(), Digest::default());
-    for message in consumer.iter().take_while(|message| !matches!(message, Err(KafkaError::PartitionEOF(_)))) {
+    while unread > 0 {
+        let Some(message) = consumer.poll(None) else { continue };
+        if let Err(KafkaError::PartitionEOF(_)) = message {
+            unread -= 1;
+            continue;
+        }
         let row: Value = serde_json::from_slice(message?.payload().unwrap_or_default())?;
         if row["type"] == "usage" || row["type"] == "correction" {
             usage.add(&row, row["subscriber"].as_str().context("a row has no subscriber")?)?;
