@@ -1,6 +1,5 @@
 # Everything, for trying it out: `docker compose up --build`. See docs/monitoring.md.
 # Nothing here asks for a login, so every port is published on loopback only.
-name: flowtally
 
 x-flowtally: &flowtally
   build: .

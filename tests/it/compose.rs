@@ -1,16 +1,27 @@
 //! `docker-compose.yml`, as far as it can be checked without a container engine.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
 
 use crate::support::*;
 
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Debian 12's Compose cannot print JSON, so it only checks the file.
 fn services() -> Value {
-    let mut command = Command::new("docker-compose");
-    command.args(["config", "--format", "json"]).current_dir(env!("CARGO_MANIFEST_DIR"));
-    serde_json::from_str::<Value>(&run(&mut command).succeeds().stdout).unwrap()["services"].take()
+    run(Command::new("docker-compose").args(["config", "--quiet"]).current_dir(ROOT)).succeeds();
+    let file = std::fs::read_to_string(format!("{ROOT}/docker-compose.yml")).unwrap();
+    serde_saphyr::from_str::<Value>(&file).unwrap()["services"].take()
+}
+
+/// The files and folders that a service mounts, each with its path in the container.
+fn mounts(service: &Value) -> impl Iterator<Item = (PathBuf, &str)> {
+    list(&service["volumes"]).filter_map(|volume| {
+        let mut parts = volume.as_str().unwrap().strip_prefix("./")?.split(':');
+        Some((Path::new(ROOT).join(parts.next()?), parts.next()?))
+    })
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
@@ -24,10 +35,8 @@ fn every_server_is_on_loopback_has_a_health_check_and_mounts_files_that_exist() 
         assert!(services[name]["ports"].is_array() && services[name]["healthcheck"]["test"].is_array(), "{name}");
     }
     for (name, service) in services.as_object().unwrap() {
-        assert!(list(&service["ports"]).all(|port| port["host_ip"] == "127.0.0.1"), "{name}");
-        for mount in list(&service["volumes"]).filter(|volume| volume["type"] == "bind") {
-            assert!(Path::new(mount["source"].as_str().unwrap()).exists(), "{name}: {mount}");
-        }
+        assert!(list(&service["ports"]).all(|port| port.as_str().unwrap().starts_with("127.0.0.1:")), "{name}");
+        mounts(service).for_each(|(source, _)| assert!(source.exists(), "{name}: {source:?}"));
     }
     let brokers = services["flowtally"]["environment"]["FLOWTALLY_BROKERS"].as_str().unwrap();
     let listeners = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].as_str().unwrap();
@@ -40,8 +49,8 @@ fn its_flowtally_commands_config_and_health_check_work_together() {
     let (services, broker) = (services(), Broker::start(&[]));
     let container = |name: &str| {
         let on_host = |argument: &Value| {
-            let mount = list(&services[name]["volumes"]).find(|volume| volume["target"] == *argument);
-            mount.map_or(argument, |mount| &mount["source"]).as_str().unwrap().to_owned()
+            let mount = mounts(&services[name]).find(|(_, target)| argument == target);
+            mount.map_or(argument.as_str().unwrap().into(), |(source, _)| source)
         };
         let mut command = flowtally();
         command.args(list(&services[name]["command"]).map(on_host)).env("FLOWTALLY_BROKERS", broker.kafka().brokers);
