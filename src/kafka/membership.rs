@@ -134,8 +134,6 @@ impl Drop for Membership {
     /// Leaves the group, so that a standby takes over at once. Without a broker it does not wait long.
     fn drop(&mut self) {
         self.consumer().context().is_leaving.store(true, Ordering::Relaxed);
-        // The rebalance that follows ends the thread's poll.
-        self.consumer().unsubscribe();
         self.consumer = None;
         _ = self.left.recv_timeout(Duration::from_secs(2));
     }
