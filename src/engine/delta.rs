@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BUCKETS, BucketId, Shape, Span, Table, bucket_of, prefetch};
+use super::{BUCKETS, BucketId, Key, Shape, Span, Table, bucket_of, prefetch};
 use crate::record::{Millis, Record, Subscriber, Usage};
 
 pub type Sums = Vec<(Subscriber, Usage)>;
@@ -77,7 +77,12 @@ impl DeltaBuilder {
         let (sums, records) = (self.table.len(), std::mem::take(&mut self.records));
         self.bypass = if sums > (records / 5 * 4).max(Self::FULL / 4) { 15 } else { self.bypass.saturating_sub(1) };
         // Finding the buckets first keeps the copying loop from waiting on the hashes.
-        let buckets: Vec<_> = self.table.entries().map(|((_, subscriber), _)| bucket_of(subscriber)).collect();
+        let (mut buckets, mut ahead) = (Vec::with_capacity(sums), self.table.entries().skip(16));
+        self.table.entries().for_each(|((_, subscriber), _)| {
+            ahead.next().map(|(key, _)| key.prefetch_text());
+            buckets.push(bucket_of(subscriber));
+        });
+        drop(ahead);
         self.sorter.extend(self.table.drain().zip(buckets), sums);
         let mut parcels = std::mem::take(&mut self.sorter).parcels;
         parcels.retain(|parcel| !parcel.runs.is_empty());

@@ -43,6 +43,6 @@ pub use rows::{Messages, Rows};
 pub use rules::{Alert, Limits, Quotas, Rules, Start, Threshold, Timing, Window};
 pub use share::{Commit, Share, State, Stored};
 pub use summary::{Summary, Tally};
-pub use table::Table;
+pub use table::{Key, Table};
 pub use time::{Ending, Survey};
 pub use window::{Period, Shape, Span, timestamp};

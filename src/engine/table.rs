@@ -7,8 +7,8 @@ use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::pages::Pages;
-use super::positions::Positions;
-use crate::record::{Subscriber, Usage};
+use super::positions::{Positions, prefetch};
+use crate::record::{Millis, Subscriber, Usage};
 
 /// How many updates wait for memory together.
 const LOOK_AHEAD: usize = 128;
@@ -23,13 +23,37 @@ pub struct Table<K = Subscriber> {
     hasher: RandomState,
 }
 
+/// A subscriber, perhaps with a time.
+pub trait Key: Hash + Eq + Clone {
+    fn subscriber(&self) -> &Subscriber;
+
+    /// Asks for a long subscriber's text, and returns whether it is one.
+    #[inline]
+    fn prefetch_text(&self) -> bool {
+        // A length and a count of owners stand before the text.
+        self.subscriber().address().map(|text| prefetch(text.wrapping_sub(16).cast::<[u8; 56]>())).is_some()
+    }
+}
+
+impl Key for Subscriber {
+    fn subscriber(&self) -> &Subscriber {
+        self
+    }
+}
+
+impl Key for (Millis, Subscriber) {
+    fn subscriber(&self) -> &Subscriber {
+        &self.1
+    }
+}
+
 impl<K> Default for Table<K> {
     fn default() -> Self {
         Self { positions: Positions::default(), entries: Pages::default(), hasher: RandomState::default() }
     }
 }
 
-impl<K: Hash + Eq + Clone> Table<K> {
+impl<K: Key> Table<K> {
     /// Adds to the key's sum, and returns what it was before.
     #[inline]
     pub fn add(&mut self, key: &K, usage: &Usage) -> Usage {
@@ -41,6 +65,7 @@ impl<K: Hash + Eq + Clone> Table<K> {
     pub fn add_all(&mut self, sums: &[(K, Usage)], mut before: impl FnMut(&Usage)) {
         let (mut hashes, mut guesses) = ([0; LOOK_AHEAD], [0; LOOK_AHEAD]);
         for sums in sums.chunks(LOOK_AHEAD) {
+            let has_long_keys = sums.iter().fold(false, |found, (key, _)| found | key.prefetch_text());
             for ((key, _), hash) in sums.iter().zip(&mut hashes) {
                 *hash = self.hasher.hash_one(key);
                 self.positions.prefetch(*hash);
@@ -48,6 +73,9 @@ impl<K: Hash + Eq + Clone> Table<K> {
             for (&hash, guess) in hashes[..sums.len()].iter().zip(&mut guesses) {
                 *guess = self.positions.guess(hash);
                 self.entries.prefetch(*guess);
+            }
+            for &guess in &guesses[..if has_long_keys { sums.len() } else { 0 }] {
+                self.entries.get_mut(guess).map(|(ours, _)| ours.prefetch_text());
             }
             for (((key, usage), &hash), &guess) in sums.iter().zip(&hashes).zip(&guesses) {
                 match self.entries.get_mut(guess) {
@@ -119,7 +147,7 @@ impl<K: Hash + Eq + Clone> Table<K> {
 }
 
 /// The keys must be distinct.
-impl<K: Hash + Eq + Clone> FromIterator<(K, Usage)> for Table<K> {
+impl<K: Key> FromIterator<(K, Usage)> for Table<K> {
     fn from_iter<I: IntoIterator<Item = (K, Usage)>>(entries: I) -> Self {
         let mut table = Self::default();
         entries.into_iter().for_each(|entry| table.entries.push(entry));
@@ -151,20 +179,21 @@ mod tests {
     #[test]
     fn batches_equal_a_plain_map_through_growth_and_reuse() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut table = Table::<u32>::default();
+        let mut table = Table::default();
+        let key = |number: u32| Subscriber::new(&format!("{number:0width$}", width = number as usize % 24));
         for keys in [1, 7, 8, 300, 50_000, 20] {
-            let mut plain = BTreeMap::<u32, u64>::new();
+            let mut plain = BTreeMap::<Subscriber, u64>::new();
             for _ in 0..200 {
                 let sum = |key| (key, Usage { records: 1, ..Usage::default() });
-                let sums: Vec<_> = (0..random.usize(..700)).map(|_| sum(random.u32(..keys))).collect();
+                let sums: Vec<_> = (0..random.usize(..700)).map(|_| sum(key(random.u32(..keys)))).collect();
                 let mut befores = Vec::new();
                 table.add_all(&sums, |before| befores.push(before.records));
                 for ((key, _), before) in sums.iter().zip(befores) {
-                    assert_eq!(plain.insert(*key, before + 1).unwrap_or(0), before);
+                    assert_eq!(plain.insert(key.clone(), before + 1).unwrap_or(0), before);
                 }
             }
             let rebuilt: Table<_> = table.entries().cloned().collect();
-            assert!((0..=keys).all(|key| rebuilt.get(&key).map(|sum| sum.records) == plain.get(&key).copied()));
+            assert!((0..=keys).map(key).all(|key| rebuilt.get(&key).map(|sum| &sum.records) == plain.get(&key)));
             assert_eq!(table.drain().map(|(key, sum)| (key, sum.records)).collect::<BTreeMap<_, _>>(), plain);
         }
     }

@@ -41,7 +41,13 @@ impl Subscriber {
     }
 
     #[inline(never)]
+    #[allow(unsafe_code)]
     fn checked(bytes: &[u8]) -> Option<Self> {
+        // On a few dozen bytes, the general check takes several times as long.
+        if bytes.is_ascii() {
+            // SAFETY: ASCII is UTF-8.
+            return Some(Self::new(unsafe { str::from_utf8_unchecked(bytes) }));
+        }
         str::from_utf8(bytes).ok().map(Self::new)
     }
 
@@ -70,6 +76,12 @@ impl Subscriber {
             }
             Repr::Long(text) => use_them(text.as_bytes()),
         }
+    }
+
+    /// Where the text is, if it is too long to be held inline. Asking reads none of it.
+    #[inline]
+    pub fn address(&self) -> Option<*const u8> {
+        if let Repr::Long(text) = &self.0 { Some(text.as_ptr()) } else { None }
     }
 
     pub fn with_str<T>(&self, use_it: impl FnOnce(&str) -> T) -> T {
@@ -174,6 +186,7 @@ mod tests {
             assert_eq!(Subscriber::new(&a).cmp(&Subscriber::new(&b)), a.cmp(&b));
         }
         assert_eq!(Subscriber::from_utf8(b"137\xff"), None);
+        assert_eq!(Subscriber::from_utf8(b"more than sixteen bytes \xff"), None);
         assert_eq!(size_of::<Subscriber>(), 16);
     }
 }

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Field, Format, Report, Row, Section};
-use crate::engine::{Span, prefetch, timestamp};
+use crate::engine::{Key, Span, prefetch, timestamp};
 use crate::record::{Measure, Millis, Subscriber};
 
 pub struct Page<'a> {
@@ -72,6 +72,7 @@ impl<'a> Page<'a> {
         for (index, (subscriber, usage)) in rows.iter().enumerate() {
             if let Some(&later) = rows.get(index + 24) {
                 prefetch(later);
+                rows[index + 12].0.prefetch_text();
             }
             for column in &self.columns {
                 match column.lead.as_bytes() {
