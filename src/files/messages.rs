@@ -5,6 +5,7 @@ use std::io;
 use anyhow::{Context, Result};
 
 use super::blocks::{Breaks, lines};
+use super::totals::Subtotals;
 use super::{Buffer, Input, Place, Rejects, Sniffer, Source, Unreadable};
 use crate::record::{Collected, Mapping, Parser, Rewriter};
 
@@ -26,6 +27,7 @@ pub struct Messages<'a> {
     source: &'a Source<'a>,
     /// For rows below a header.
     rows: Option<(Parser, Rewriter)>,
+    subtotals: Option<Subtotals>,
 }
 
 impl<'a> Messages<'a> {
@@ -38,7 +40,7 @@ impl<'a> Messages<'a> {
             Ok((parser, Rewriter::new(mapping, configured)?))
         });
         let rows = rows.transpose().map_err(Unreadable::Doubtful).with_context(|| source.input.to_string())?;
-        Ok(Self { source, rows })
+        Ok(Self { source, rows, subtotals: source.reading.may_have_total.then(|| Subtotals::new(mapping)) })
     }
 
     /// Blank lines are no messages. Rows that the config skips are, as the service counts those too.
@@ -62,6 +64,10 @@ impl<'a> Messages<'a> {
             let line = line.strip_suffix(b"\n").unwrap_or(line);
             let line = line.strip_suffix(b"\r").unwrap_or(line);
             count += 1;
+            if self.subtotals.as_mut().is_some_and(|subtotals| subtotals.is_one(line)) {
+                rejects.add(block, count, line, "the row is the total of the rows above it: delete it".into());
+                continue;
+            }
             let mut message = line;
             if let Some((parser, rewriter)) = &mut self.rows {
                 parser.lines(line, &mut found);

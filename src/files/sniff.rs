@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::blocks::{Breaks, lines};
 use super::{sheet, titles};
-use crate::record::{Collected, HeaderError, Layout, Mapping, Parser, Reason, Record, Separator};
+use crate::record::{Collected, HeaderError, Layout, Mapping, Parser, Reason, Record, Separator, is_blank};
 use crate::report::printable;
 
 /// How many lines a decision rests on.
@@ -193,10 +193,6 @@ fn positional(mapping: &Mapping, head: &[u8]) -> (Reading, Collected) {
 
 fn fitting(found: &Collected) -> usize {
     found.records.len() + found.skips.len()
-}
-
-pub(super) fn is_blank(line: &[u8]) -> bool {
-    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).iter().all(|byte| b" \t\r\n,;|".contains(byte))
 }
 
 /// JSON, or a row that has both counters. No header comes after one.

@@ -14,8 +14,8 @@ use indicatif::ProgressBar;
 use super::sniff::{Reading, Unreadable};
 use super::turns::{Turns, Unsettled};
 use super::{Buffer, Input, Place, Rejects, Sniffer, Source};
-use crate::engine::{Bucket, BucketId, Buckets, Change, Counts, DeltaBuilder, Settled, Shape, Span, Table};
-use crate::record::{self, Mapping, Millis, Parser, Record, Rejected, Sink, Skip, Subscriber};
+use crate::engine::{Bucket, BucketId, Buckets, Change, Counts, DeltaBuilder, Settled, Shape, Span, Table, bucket_of};
+use crate::record::{self, Mapping, Millis, Parser, Record, Rejected, Sink, Skip, Subscriber, Usage};
 
 /// The only window there is.
 const LANE: usize = 0;
@@ -50,6 +50,10 @@ impl Summed {
     /// The sums of all time, in parts.
     pub fn totals(&self) -> impl Iterator<Item = &Table> {
         self.buckets.iter().map(Bucket::totals)
+    }
+
+    pub fn total_of(&self, subscriber: &Subscriber) -> Option<&Usage> {
+        self.buckets[usize::from(bucket_of(subscriber))].totals().get(subscriber)
     }
 
     pub fn subscribers(&self) -> u64 {

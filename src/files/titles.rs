@@ -1,8 +1,7 @@
 //! Tells the titles above a table without a header row from damaged records, which must be rejected.
 
 use super::blocks::lines;
-use super::sniff::is_blank;
-use crate::record::{Collected, Mapping, Parser, Separator};
+use crate::record::{Collected, Mapping, Parser, Separator, is_blank};
 
 /// More lines than this are no heading.
 const MOST: usize = 10;

@@ -9,9 +9,9 @@ use anyhow::Result;
 
 use super::Summed;
 use super::blocks::line_ends;
-use super::sniff::{is_blank, is_data};
+use super::sniff::is_data;
 use crate::engine::Table;
-use crate::record::{Collected, Mapping, Parser, Record, Rejected, Separator, Sink, Skip, Subscriber, Usage};
+use crate::record::{Collected, Mapping, Parser, Record, Rejected, Separator, Sink, Skip, Subscriber, Usage, is_blank};
 
 const LABELS: [&str; 10] =
     ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "итого", "合计", "总计"];
@@ -86,12 +86,37 @@ pub fn inner_total(summed: &Summed) -> Option<String> {
         [label.into(), first.to_uppercase() + rest, label.to_uppercase()]
     });
     let is_heaviest = |label: &String| {
-        let its = summed.totals().find_map(|table| table.get(&Subscriber::new(label))).map(Usage::total_bytes);
+        let its = summed.total_of(&Subscriber::new(label)).map(Usage::total_bytes);
         its > Some(0) && summed.totals().flat_map(Table::entries).all(|(_, usage)| Some(usage.total_bytes()) <= its)
     };
     spellings
         .flat_map(|label: String| [format!("{label}:"), label])
         .find(|label| summed.subscribers() > 1 && is_heaviest(label))
+}
+
+/// Follows rows in order, to find the totals of reports that were joined into one text.
+pub struct Subtotals {
+    parser: Parser,
+    /// Since the last total.
+    above: Usage,
+}
+
+impl Subtotals {
+    pub fn new(mapping: &Mapping) -> Self {
+        Self { parser: Parser::new(&mapping.unfiltered()), above: Usage::default() }
+    }
+
+    /// Whether the next row has a total's label, and the bytes of the rows since the last such row.
+    pub fn is_one(&mut self, row: &[u8]) -> bool {
+        let Some(Record { subscriber, usage, .. }) = read(&mut self.parser, row) else { return false };
+        let is_their_sum = (self.above.up_bytes, self.above.down_bytes) == (usage.up_bytes, usage.down_bytes);
+        let is_total = is_their_sum && self.above.records > 0 && subscriber.with_str(is_label);
+        self.above.add(&usage);
+        if is_total {
+            self.above = Usage::default();
+        }
+        is_total
+    }
 }
 
 fn is_label(cell: &str) -> bool {

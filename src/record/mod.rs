@@ -30,7 +30,7 @@ mod usage;
 pub use layout::Layout;
 pub use mapping::Mapping;
 pub use outcome::{Collected, Reason, Record, Rejected, Sink, Skip};
-pub use parser::Parser;
+pub use parser::{Parser, is_blank};
 pub use reading::{Id, Reading, Report, Retention, Status};
 pub use rewrite::Rewriter;
 pub use spec::{DedupSpec, Filter, FlowsSpec, InputSpec, MappingError, RadiusSpec};

@@ -261,8 +261,8 @@ fn line_end(text: &[u8]) -> Option<usize> {
 }
 
 /// Nothing, or the empty row of a spreadsheet.
-fn is_blank(line: &[u8]) -> bool {
-    line.iter().all(|byte| b" \t,;|\"\x1a\x0c".contains(byte))
+pub fn is_blank(line: &[u8]) -> bool {
+    line.strip_prefix(BOM).unwrap_or(line).iter().all(|byte| b" \t\r\n,;|\"\x1a\x0c".contains(byte))
 }
 
 /// One JSON value over several lines.

@@ -115,11 +115,22 @@ fn a_header_whose_rows_the_config_could_not_read_back_is_refused_before_anything
 fn a_totals_row_is_not_sent_and_a_subscriber_of_that_name_is() {
     let desk = Desk::new().with("in", "A 1 2\nB 3 4\nTotal 4 6\n");
     assert_eq!(send(&desk, "").1.unwrap(), ["A 1 2", "B 3 4"]);
-    for (rows, count) in
-        [("cat in", 2), ("cat in; sleep 0.5; echo C 1 1", 4), ("echo total 2 2; echo A 5 5; echo total 1 1", 3)]
-    {
+    for (rows, code, count) in [
+        ("cat in", 0, 2),
+        ("cat in; sleep 0.5; echo C 1 1", 1, 3),
+        ("echo total 2 2; echo A 5 5; echo total 1 1", 0, 3),
+    ] {
         let job = Job::new(1);
         let call = format!("({rows}) | flowtally send -c {}", job.config_path().display());
-        desk.sh(&call).succeeds().says(&[&format!("sent {count} records")]);
+        desk.sh(&call).exits(code).says(&[&format!("sent {count} records")]);
     }
+}
+
+#[test]
+fn the_totals_of_joined_reports_are_named_and_not_sent() {
+    let report = |rows| format!("phone,up_bytes,down_bytes\n{rows}");
+    let file = report("A,1,2\nB,3,4\nTotal,4,6\n") + &report("C,5,5\nD,1,1\nTotal,6,6\n");
+    let (finished, sent) = send(&Desk::new().with("in", file), "");
+    finished.exits(1).says(&["in:4: the row is the total", "in:8: ", "2 rejected"]);
+    assert_eq!(sent.unwrap().len(), 4);
 }

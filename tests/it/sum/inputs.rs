@@ -47,6 +47,12 @@ fn a_totals_row_is_left_out_without_a_header_too() {
 }
 
 #[test]
+fn empty_rows_of_quoted_cells_hide_neither_a_layout_nor_a_total() {
+    let empty = "\"\"\t\"\"\t\"\"\n".repeat(120);
+    reads_clean(format!("{empty}{CLEAN}Total\t18\t210\n{empty}")).says(&["which is a total"]);
+}
+
+#[test]
 fn a_totals_row_is_known_in_a_pipe_above_notes_and_under_a_filter() {
     let desk = Desk::new().with("in", format!("{CLEAN}Total\t18\t210\n"));
     assert_eq!(desk.sh("cat in | flowtally sum").succeeds().stdout, SUMS);
