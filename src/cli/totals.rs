@@ -8,7 +8,7 @@ use tracing::warn;
 use super::WrongCall;
 use super::args::Cluster;
 use crate::config::parse;
-use crate::engine::{Span, Sums};
+use crate::engine::{Span, Sums, Table};
 use crate::kafka::{self, Admin};
 use crate::proof::{Scope, Snapshot, persist, window};
 use crate::record::Subscriber;
@@ -47,13 +47,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let admin = Admin::connect(kafka::Cluster::new(&config))?;
     let subscribers: Vec<_> = wanted.iter().cloned().collect();
-    let sums: Vec<(Span, Vec<Sums>)> = persist(|| {
+    let (running, windows): (Vec<Table>, Vec<(Span, Sums)>) = persist(|| {
         let snapshot = Snapshot::read(
             &admin,
             &config,
             Scope { subscribers: &subscribers, with_rows: at.is_some(), ..Scope::default() },
         )?;
-        let Some(name) = &args.window else { return Ok(vec![(Span::ALL_TIME, snapshot.into_totals())]) };
+        let Some(name) = &args.window else { return Ok((snapshot.into_totals(), Vec::new())) };
         let names = window::names(&snapshot);
         if !names.contains(name.as_str()) {
             let names = Vec::from_iter(names);
@@ -63,14 +63,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Some(time) => vec![window::at(&admin, &snapshot, name, time)?],
             None => window::open(&snapshot, name),
         };
-        Ok(windows.into_iter().map(|(span, sums)| (span, vec![sums])).collect())
+        Ok((Vec::new(), windows))
     })?;
 
     let is_wanted = |row: &&(Subscriber, _)| wanted.is_empty() || wanted.contains(&row.0);
-    let sections = sums
-        .iter()
-        .map(|(span, sums)| Section { span: *span, rows: sums.iter().flatten().filter(is_wanted).collect() });
-    let sections: Vec<_> = sections.collect();
+    let sections: Vec<_> = if args.window.is_some() {
+        windows
+            .iter()
+            .map(|(span, sums)| Section { span: *span, rows: sums.iter().filter(is_wanted).collect() })
+            .collect()
+    } else {
+        vec![Section {
+            span: Span::ALL_TIME,
+            rows: running.iter().flat_map(Table::entries).filter(is_wanted).collect(),
+        }]
+    };
     if !wanted.is_empty() {
         let found: BTreeSet<_> = sections.iter().flat_map(|section| &section.rows).map(|row| &row.0).collect();
         if found.len() < wanted.len() {

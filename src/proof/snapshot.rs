@@ -12,7 +12,7 @@ use super::letters::Post;
 use crate::checkpoint::Restorer;
 use crate::config::Config;
 use crate::engine::{
-    BUCKETS, BucketId, Counts, Halt, Lane, LaneId, Messages, Offset, Partition, Position, ShareId, Span, Stored, Sums,
+    BUCKETS, BucketId, Counts, Halt, Lane, LaneId, Messages, Offset, Partition, Position, ShareId, Span, Stored, Table,
     bucket_of,
 };
 use crate::kafka::{Admin, Mark};
@@ -132,9 +132,8 @@ impl Snapshot {
     }
 
     /// The running sums, bucket by bucket.
-    pub fn into_totals(self) -> Vec<Sums> {
-        let take = |id| std::mem::take(&mut *self.owner(id).buckets.write(id)).into_totals().to_vec();
-        (0..=BucketId::MAX).map(take).collect()
+    pub fn into_totals(self) -> Vec<Table> {
+        (0..=BucketId::MAX).map(|id| std::mem::take(&mut *self.owner(id).buckets.write(id)).into_totals()).collect()
     }
 
     pub(super) fn has_forgotten_sessions(&self) -> bool {
