@@ -9,7 +9,7 @@ use super::{Scope, Snapshot};
 use crate::checkpoint::{Archive, Origin, Restorer, Writer};
 use crate::config::Config;
 use crate::engine::{Offsets, Partition, Position, ShareId, Start, Stored};
-use crate::kafka::{Admin, Description, Mark, Transactions};
+use crate::kafka::{Admin, Description, Mark};
 use crate::service::{Topics, now, restore_all};
 
 /// About how many bytes of buckets one transaction of an import holds.
@@ -54,12 +54,7 @@ pub fn import(admin: &Admin, config: &Config, mut whole: Stored, start: Option<S
     ensure_unused(admin, config, &inputs)?;
     place(admin, config, &mut whole, &inputs, start)?;
     let topics = Topics::prepare(admin, config)?;
-    let mut transactions = Transactions::take_over(
-        &admin.cluster,
-        &config.transactional_id(0),
-        topics.largest_batch,
-        topics.most_partitions,
-    )?;
+    let mut transactions = topics.take_over(admin, config, 0)?;
     // Again, now that an earlier import that may still be running is fenced.
     let mut writers = unfinished_import(admin, config)?;
 

@@ -31,12 +31,7 @@ impl Holding {
         let (started, id, log) =
             (Instant::now(), ShareId { number, count: config.shares }, config.state_partition(number));
         // Fencing comes first: only then is the log's end final.
-        let transactions = Transactions::take_over(
-            &admin.cluster,
-            &config.transactional_id(number),
-            topics.largest_batch,
-            topics.most_partitions,
-        )?;
+        let transactions = topics.take_over(admin, config, number)?;
         let restored = restore(admin, &log, admin.extent(&log)?, || Ok(service.stop.check()?))?;
         let (stored, writer) = match restored {
             Some(restored) => {
@@ -49,7 +44,7 @@ impl Holding {
                 (Stored::new(id), Writer::new(id))
             }
         };
-        let share = Share::new(stored, id, service.rules.clone())?;
+        let share = Share::new(stored, id, service.rules.clone(), service.quotas())?;
         let (shown, trimmed, may_delete) = (Offsets::new(), (started, 0), !service.options.embedded);
         Ok(Self { share, term, writer, transactions, log, shown, trimmed, may_delete })
     }

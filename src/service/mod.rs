@@ -34,7 +34,7 @@ use self::stop::Stopped;
 use self::table::TableWatch;
 pub use self::topics::{Need, Topics};
 use crate::config::Config;
-use crate::engine::{Offsets, Rules};
+use crate::engine::{Offsets, Quotas, Rules};
 use crate::kafka::{self, Admin, Cluster, Membership};
 use crate::record::{Mapping, Millis};
 
@@ -204,6 +204,10 @@ impl Service<'_> {
             recv(membership.changed) -> _ => Ok(()),
             default(Duration::from_secs(2)) => Ok(self.admin.reach()?),
         }
+    }
+
+    fn quotas(&self) -> Option<Arc<dyn Quotas>> {
+        self.mapping.table().map(|table| table.clone() as _)
     }
 
     /// Any phase in which there are no figures to show.

@@ -50,6 +50,7 @@ impl<'a> Session<'a> {
     ) -> anyhow::Result<Self> {
         if let Ok(mapping) = service.table.changes.try_recv() {
             service.mapping = mapping;
+            held.values_mut().for_each(|holding| holding.share.ledger.set_quotas(service.quotas()));
         }
         let Service { config, admin, .. } = &*service;
         let inputs = admin.require(&config.input.topics)?;
@@ -62,7 +63,6 @@ impl<'a> Session<'a> {
         for holding in held.values_mut() {
             starts.extend(holding.share.open(&request)?);
             holding.share.retention = service.mapping.retention();
-            holding.share.ledger.set_quotas(service.mapping.table().map(|table| table.clone() as _));
         }
         // The first commit fixes where counting begins, and proves that this instance may write.
         for holding in held.values_mut() {

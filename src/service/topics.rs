@@ -7,7 +7,7 @@ use tracing::info;
 
 use crate::config::Config;
 use crate::engine::{Halt, Rows};
-use crate::kafka::{Admin, Description};
+use crate::kafka::{Admin, Description, Error, Transactions};
 
 /// Kafka's default `max.message.bytes`.
 const USUAL_LIMIT: usize = 1_048_588;
@@ -17,9 +17,9 @@ const USUAL_LIMIT: usize = 1_048_588;
 pub struct Topics {
     pub largest_reject: usize,
     /// The smallest limit of all.
-    pub largest_batch: usize,
+    largest_batch: usize,
     /// Of the topics for rows and rejects.
-    pub most_partitions: usize,
+    most_partitions: usize,
 }
 
 impl Default for Topics {
@@ -54,9 +54,17 @@ impl Topics {
     pub fn prepare(admin: &Admin, config: &Config) -> anyhow::Result<Self> {
         let needs = Self::needs(config);
         let found = admin.describe(&needs.iter().map(|need| &need.topic).collect::<Vec<_>>())?;
+        // Each creation waits for the controller, so they wait side by side.
+        let found: Vec<_> = std::thread::scope(|scope| {
+            let ensure = |(need, found): (_, Option<_>)| {
+                scope.spawn(move || found.map_or_else(|| Need::create(need, admin, config), Ok))
+            };
+            let threads: Vec<_> = needs.iter().zip(found).map(ensure).collect();
+            threads.into_iter().map(|thread| thread.join().expect("creating a topic does not panic")).collect()
+        });
         let mut topics = Self::default();
-        for (need, found) in needs.iter().zip(found) {
-            let description = found.map_or_else(|| need.create(admin, config), Ok)?;
+        for (need, description) in needs.iter().zip(found) {
+            let description = description?;
             let limit = need.check(config, &description, &admin.settings(&need.topic)?)?;
             topics.largest_batch = topics.largest_batch.min(limit);
             if !need.holds_state {
@@ -67,6 +75,16 @@ impl Topics {
             }
         }
         Ok(topics)
+    }
+
+    /// The share's producer, which fences whoever had it before.
+    pub fn take_over(&self, admin: &Admin, config: &Config, share: u16) -> Result<Transactions, Error> {
+        Transactions::take_over(
+            &admin.cluster,
+            &config.transactional_id(share),
+            self.largest_batch,
+            self.most_partitions,
+        )
     }
 
     /// How many bytes of state go into one record. Small records also keep readers' fetches small.

@@ -101,10 +101,12 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Goes on from stored state, under rules that may have changed. Call [`Ledger::set_quotas`] next.
-    pub fn new(mut index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>) -> Self {
+    /// Goes on from stored state, under rules and quotas that may have changed.
+    pub fn new(mut index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>, quotas: Option<Arc<dyn Quotas>>) -> Self {
         index.configure(&rules);
-        Self::as_stored(index, buckets, rules)
+        let mut ledger = Self::as_stored(index, buckets, rules);
+        ledger.set_quotas(quotas);
+        ledger
     }
 
     /// Leaves the lanes as they are, whatever windows the rules have.

@@ -14,8 +14,8 @@ use std::sync::Arc;
 pub use self::stored::{State, Stored};
 use super::exchange::{Message, Progress};
 use super::{
-    Closing, Counts, Delta, Halt, LaneId, Ledger, Offset, Offsets, Output, Recall, Reject, Request, Rules, ShareId,
-    Size, Span, Survey,
+    Closing, Counts, Delta, Halt, LaneId, Ledger, Offset, Offsets, Output, Quotas, Recall, Reject, Request, Rules,
+    ShareId, Size, Span, Survey,
 };
 use crate::record::{Millis, Retention};
 
@@ -51,7 +51,7 @@ pub struct Share {
 }
 
 impl Share {
-    pub fn new(stored: Stored, id: ShareId, rules: Arc<Rules>) -> Result<Self, Halt> {
+    pub fn new(stored: Stored, id: ShareId, rules: Arc<Rules>, quotas: Option<Arc<dyn Quotas>>) -> Result<Self, Halt> {
         let Stored { state, index, buckets } = stored;
         if state.is_importing {
             return Err(Halt::HalfImported);
@@ -69,7 +69,7 @@ impl Share {
             on_trial: (state.counts.counted + state.counts.skipped() == 0).then_some(None),
             state,
             size: buckets.size(),
-            ledger: Ledger::new(index, buckets, rules.clone()),
+            ledger: Ledger::new(index, buckets, rules.clone(), quotas),
             rows_per_commit: 200_000,
             retention: None,
             rules,

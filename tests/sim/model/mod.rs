@@ -145,8 +145,7 @@ impl Cluster {
         };
         writer.least_image_bytes = self.knobs.least_image_bytes.unwrap_or(writer.least_image_bytes);
         let next_mail = stored.state.inbox.next;
-        let mut running = Share::new(stored, id, self.rules.clone())?;
-        running.ledger.set_quotas(self.quotas.clone());
+        let mut running = Share::new(stored, id, self.rules.clone(), self.quotas.clone())?;
         running.rows_per_commit = self.knobs.rows_per_commit;
         running.retention = self.feed.mapping().retention();
 
