@@ -79,7 +79,7 @@ impl Collector {
 
     /// A message that was delivered before is passed over.
     #[inline]
-    pub fn read(&mut self, parser: &mut Parser, partition: usize, input: Input) {
+    pub fn read(&mut self, parser: &mut Parser, partition: usize, input: &Input) {
         let read = &mut self.cursors[partition].read;
         if input.offset >= read.to {
             read.to = input.offset + 1;
@@ -115,7 +115,7 @@ impl Collector {
 struct Visit<'a> {
     collector: &'a mut Collector,
     partition: usize,
-    input: Input<'a>,
+    input: &'a Input<'a>,
 }
 
 impl Visit<'_> {
@@ -135,7 +135,7 @@ impl Visit<'_> {
 }
 
 impl Sink for Visit<'_> {
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, record: Record) {
         self.note_time(&record);
         let Collector { builder, delta, .. } = self.collector;
@@ -199,7 +199,7 @@ mod tests {
         let mut collector = Collector::new(&[shape], [(Partition { topic: "t".into(), number: 0 }, 0)]);
         collector.closed_to = closed_to;
         let input = Input { offset: 0, timestamp, key: Some(key), value: Some(value.as_bytes()) };
-        collector.read(&mut Parser::new(&Mapping::new(&InputSpec::default()).unwrap()), 0, input);
+        collector.read(&mut Parser::new(&Mapping::new(&InputSpec::default()).unwrap()), 0, &input);
         collector
     }
 

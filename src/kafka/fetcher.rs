@@ -13,7 +13,7 @@ use rdkafka::{Offset as Position, bindings as c};
 use super::admin::list;
 use super::cluster::Quiet;
 use super::{Cluster, Error, drop_in_background};
-use crate::engine::{Input, Offset, Partition};
+use crate::engine::{Input, Offset, Partition, prefetch};
 
 const BATCH: usize = 1024;
 
@@ -116,9 +116,16 @@ impl Fetcher {
             c::rd_kafka_consume_batch_queue(self.shared.queue, timeout.as_millis() as i32, batch.as_mut_ptr(), BATCH)
         };
         let mut result = Ok(());
-        for &message in &batch[..count.max(0) as usize] {
+        let messages = &batch[..count.max(0) as usize];
+        for (index, &message) in messages.iter().enumerate() {
             // SAFETY: each entry is a message that is ours to destroy, and `deliver` keeps no reference to it.
             unsafe {
+                // Another core has just unpacked it.
+                if let Some(&later) = messages.get(index + 8) {
+                    let payload = (*later).payload.cast::<[u8; 65]>();
+                    prefetch(payload);
+                    prefetch(payload.wrapping_byte_add(128).cast::<u8>());
+                }
                 if result.is_ok() {
                     result = self.deliver(&*message, &mut each);
                 }

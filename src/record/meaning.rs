@@ -64,13 +64,13 @@ impl<'a> Line<'a> {
     #[inline(always)]
     pub fn subscriber(self) -> Result<Subscriber, Fault> {
         let value = self.value(Role::Subscriber);
-        let text = self.fields.text(value);
-        if (matches!(value.kind, Kind::Cell | Kind::String) || number::digits(self.fields, value).is_some())
-            && let Some(subscriber) = usual_subscriber(text)
-        {
-            return Ok(subscriber);
-        }
-        self.unusual_subscriber(value, text)
+        self.tidy_subscriber(value).map_or_else(|| self.unusual_subscriber(value, self.fields.text(value)), Ok)
+    }
+
+    #[inline(always)]
+    pub fn tidy_subscriber(self, value: Value) -> Option<Subscriber> {
+        let is_text = matches!(value.kind, Kind::Cell | Kind::String) || number::digits(self.fields, value).is_some();
+        if is_text { usual_subscriber(self.fields.text(value)) } else { None }
     }
 
     fn unusual_subscriber(self, value: Value, text: &[u8]) -> Result<Subscriber, Fault> {
@@ -135,6 +135,13 @@ impl<'a> Line<'a> {
     /// The time to book the record at, and whether its own was too far ahead.
     #[inline(always)]
     pub fn time(self, dating: Dating, last: &mut LastTime) -> Result<(Millis, bool), Fault> {
+        let is_needed = !matches!(dating, Dating::Unneeded);
+        self.time_of(is_needed.then(|| number::digits(self.fields, self.value(Role::Time))).flatten(), dating, last)
+    }
+
+    /// The same, given the field's number if it is plain digits.
+    #[inline(always)]
+    pub fn time_of(self, number: Option<u64>, dating: Dating, last: &mut LastTime) -> Result<(Millis, bool), Fault> {
         let value = self.value(Role::Time);
         match dating {
             Dating::Unneeded => return Ok((0, false)),
@@ -147,7 +154,7 @@ impl<'a> Line<'a> {
             }
             _ => {}
         }
-        let own = match number::digits(self.fields, value).and_then(|count| self.mapping.times.usual_epoch(count)) {
+        let own = match number.and_then(|count| self.mapping.times.usual_epoch(count)) {
             Some(time) => time,
             None => self.unusual_time(last)?,
         };

@@ -1,5 +1,7 @@
 //! Decimal numbers, read exactly: no value passes through a float.
 
+use std::num::NonZeroU64;
+
 use super::MAX_COUNTER;
 use super::fields::{Fields, Kind, Value};
 
@@ -20,6 +22,22 @@ pub(super) fn digits_in(bytes: &[u8], start: usize, len: usize) -> Option<u64> {
     }
 }
 
+/// The length and value of the number that these 16 bytes start with, if it has 1 to 15 digits and no leading zero.
+#[inline(always)]
+pub(super) fn leading(bytes: &[u8]) -> Option<(usize, u64)> {
+    let count = |word| NonZeroU64::new(non_digits(word)).map(|marks| marks.trailing_zeros() as usize / 8);
+    let first = word(bytes, 0);
+    let (len, number) = match count(first) {
+        Some(len) => (len, value_of(first.wrapping_shl(64 - 8 * len as u32))),
+        None => {
+            let more = count(word(bytes, 8))?;
+            (8 + more, value_of(first.unbounded_shl(64 - 8 * more as u32)) * 100_000_000 + value_of(word(bytes, more)))
+        }
+    };
+    let longest = if bytes[0] == b'0' { 1 } else { 15 };
+    (len.wrapping_sub(1) < longest).then_some((len, number))
+}
+
 /// Eight bytes, in which each digit has become its value.
 #[inline(always)]
 pub(super) fn word(bytes: &[u8], at: usize) -> u64 {
@@ -35,12 +53,14 @@ pub(super) fn non_digits(word: u64) -> u64 {
 #[inline(always)]
 fn leading_digits(word: u64, count: usize) -> Option<u64> {
     let digits = word << (64 - 8 * count);
-    if non_digits(digits) != 0 {
-        return None;
-    }
+    (non_digits(digits) == 0).then(|| value_of(digits))
+}
+
+#[inline(always)]
+fn value_of(digits: u64) -> u64 {
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 /// A number with any sign, fraction and exponent.

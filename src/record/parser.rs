@@ -13,7 +13,7 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 const CONFLUENT_HEADER: usize = 5;
 
 enum Reader {
-    Json(json::Reader),
+    Json(json::Reader, Option<json::Quick>),
     Text(text::Reader),
 }
 
@@ -37,7 +37,7 @@ impl Parser {
             Envelope::Confluent => None,
         });
         let (reader, slots) = match &mapping.format {
-            Format::Json(paths) => (Reader::Json(json::Reader::new(paths)), paths.slots()),
+            Format::Json(paths) => (Reader::Json(json::Reader::new(paths), json::Quick::new(mapping)), paths.slots()),
             Format::Text(columns) => (Reader::Text(text::Reader::new(columns)), columns.slots() + mapping.copies.len()),
         };
         let quick = match &mapping.format {
@@ -65,6 +65,9 @@ impl Parser {
     pub fn message(&mut self, value: Option<&[u8]>, kafka_time: Millis, sink: &mut impl Sink) {
         let dating = if kafka_time < 0 { Dating::Own } else { Dating::Kafka(kafka_time) };
         let whole = value.unwrap_or_default();
+        if self.tidy_json(whole.strip_suffix(b"\n").unwrap_or(whole), dating, sink) {
+            return;
+        }
         let result = match whole {
             [first, ..] if *first > b' ' && !self.is_framed() && line_end(whole).is_none() => {
                 self.line(whole, 0, dating, sink)
@@ -116,7 +119,8 @@ impl Parser {
             let (line, after) = rest.split_at(line_end(&rest[header..]).map_or(rest.len(), |end| header + end));
             rest = after.get(if after.starts_with(b"\r\n") { 2 } else { 1 }..).unwrap_or_default();
             number += 1;
-            if let Err(fault) = self.line(line, opened, dating, sink)
+            if !self.tidy_json(line, dating, sink)
+                && let Err(fault) = self.line(line, opened, dating, sink)
                 && !self.is_no_record(line)
             {
                 sink.reject(fault.of(Some(number), line));
@@ -129,6 +133,13 @@ impl Parser {
     fn is_no_record(&self, line: &[u8]) -> bool {
         let line = line.strip_prefix(BOM).unwrap_or(line);
         is_blank(line) || matches!(&self.reader, Reader::Text(reader) if reader.columns.is_header(line))
+    }
+
+    /// Whether the text was one record, and has been read.
+    #[inline(always)]
+    fn tidy_json(&mut self, text: &[u8], dating: Dating, sink: &mut impl Sink) -> bool {
+        let Reader::Json(reader, Some(quick)) = &mut self.reader else { return false };
+        quick.read(reader, text, &self.mapping, &mut self.fields, dating).map(|record| sink.record(record)).is_some()
     }
 
     #[inline(always)]
@@ -167,7 +178,7 @@ impl Parser {
             self.fields.load(line);
         }
         match &mut self.reader {
-            Reader::Json(reader) => reader.read(&mut self.fields).map_err(|fault| (false, explain(fault, line))),
+            Reader::Json(reader, _) => reader.read(&mut self.fields).map_err(|fault| (false, explain(fault, line))),
             Reader::Text(reader) => reader.read(&mut self.fields).map_err(|fault| (!self.envelopes.is_empty(), fault)),
         }
     }

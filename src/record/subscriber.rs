@@ -32,23 +32,14 @@ impl Subscriber {
     /// `None` unless the bytes are UTF-8.
     #[inline(always)]
     pub fn from_utf8(bytes: &[u8]) -> Option<Self> {
+        // No call returns a whole subscriber, so that a short one stays in registers.
         match Self::short(bytes) {
-            Some(ascii @ Self(Repr::Short(head, tail))) if (head.get() | tail) & 0x8080_8080_8080_8080 == 0 => {
-                Some(ascii)
+            Some(Self(Repr::Short(head, tail))) => {
+                let is_ascii = (head.get() | tail) & 0x8080_8080_8080_8080 == 0;
+                (is_ascii || str::from_utf8(bytes).is_ok()).then_some(Self(Repr::Short(head, tail)))
             }
-            _ => Self::checked(bytes),
+            _ => Some(Self(Repr::Long(long(bytes)?))),
         }
-    }
-
-    #[inline(never)]
-    #[allow(unsafe_code)]
-    fn checked(bytes: &[u8]) -> Option<Self> {
-        // On a few dozen bytes, the general check takes several times as long.
-        if bytes.is_ascii() {
-            // SAFETY: ASCII is UTF-8.
-            return Some(Self::new(unsafe { str::from_utf8_unchecked(bytes) }));
-        }
-        str::from_utf8(bytes).ok().map(Self::new)
     }
 
     #[inline(always)]
@@ -98,6 +89,17 @@ impl Subscriber {
         };
         mix(hash, hash)
     }
+}
+
+#[inline(never)]
+#[allow(unsafe_code)]
+fn long(bytes: &[u8]) -> Option<ArcStr> {
+    // On a few dozen bytes, the general check takes several times as long.
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8.
+        return Some(unsafe { str::from_utf8_unchecked(bytes) }.into());
+    }
+    str::from_utf8(bytes).ok().map(ArcStr::from)
 }
 
 #[inline(never)]

@@ -138,7 +138,7 @@ impl Reader {
             let Slot { collector, cursor, last } = self.slots[index];
             let collector = &mut self.collectors[collector].1;
             match fetched {
-                Fetched::Message(input) if input.offset < last => collector.read(&mut self.parser, cursor, input),
+                Fetched::Message(ref input) if input.offset < last => collector.read(&mut self.parser, cursor, input),
                 Fetched::Message(Input { offset, .. }) | Fetched::Passed(offset) => {
                     collector.pass(cursor, offset.min(last))
                 }

@@ -2,10 +2,12 @@
 //!
 //! serde_json is the `authority` on what is valid and where its values are. Two faster readers come before it, and
 //! hand on whatever they are unsure of: a `shape` expects the keys and spacing of an earlier record, and `scan` takes
-//! them in any order. Neither ever rejects a line, and a property test holds all three equal.
+//! them in any order. Neither ever rejects a line, and a property test holds all three equal. Where a line's
+//! fields are all there is to its record, `quick` makes it in the same pass.
 
 mod authority;
 mod paths;
+mod quick;
 mod scan;
 mod shape;
 #[cfg(test)]
@@ -13,6 +15,7 @@ mod tests;
 
 pub(super) use authority::is_one_value;
 pub(super) use paths::Paths;
+pub(super) use quick::Quick;
 
 use super::fields::{Fields, Kind, Value, block, is};
 use super::outcome::Fault;

@@ -29,8 +29,14 @@ pub(super) fn object(paths: &Paths, fields: &mut Fields, holes: &mut Option<Vec<
     (spaces(bytes, end) == fields.len).then_some(())
 }
 
+/// A value that is no string. Kept apart, so that a shape's loop has registers enough for the usual ones.
+#[inline(never)]
+pub(super) fn other(bytes: &[u8], at: usize, expect: Expect) -> Option<(usize, Kind)> {
+    if expect == Expect::Bare { bare(bytes, at) } else { Some((container(bytes, at)?, Kind::Other)) }
+}
+
 /// Passes over an array or object.
-pub(super) fn container(bytes: &[u8], at: usize) -> Option<usize> {
+fn container(bytes: &[u8], at: usize) -> Option<usize> {
     matches!(bytes[at], b'{' | b'[').then_some(())?;
     Scan { bytes, values: &mut [], holes: &mut None }.members(at, &UNWANTED, 0)
 }
@@ -154,7 +160,7 @@ pub(super) fn string(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
 
 /// A number, `true`, `false` or `null`.
 #[inline(always)]
-pub(super) fn bare(bytes: &[u8], at: usize) -> Option<(usize, Kind)> {
+fn bare(bytes: &[u8], at: usize) -> Option<(usize, Kind)> {
     match whole_number(bytes, at) {
         Some(end) if bytes[end] != b'.' && bytes[end] | 0x20 != b'e' => Some((end, Kind::Number)),
         _ => unusual_bare(bytes, at),

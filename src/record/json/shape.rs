@@ -5,6 +5,7 @@ use wide::u8x16;
 
 use super::scan;
 use crate::record::fields::{Fields, Kind, Slot, UNMAPPED, Value, block};
+use crate::record::number;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Expect {
@@ -31,6 +32,8 @@ struct Step {
     /// A bit for each byte of `text` that is in use.
     used: u32,
     expect: Expect,
+    /// The byte after the value.
+    stop: u8,
     slot: Slot,
 }
 
@@ -52,6 +55,7 @@ impl Shape {
                     len: piece.len(),
                     used: (1 << piece.len()) - 1,
                     expect,
+                    stop: line.get(hole.end).copied().unwrap_or(0),
                     slot,
                 });
             }
@@ -63,30 +67,51 @@ impl Shape {
     /// Fills in the values if the line fits, and returns whether it has escapes.
     #[inline]
     pub fn read(&self, fields: &mut Fields) -> Option<bool> {
-        let (bytes, values) = (fields.bytes.as_slice(), fields.values.as_mut_slice());
-        let fits = |step: &Step, at| block(bytes, at).simd_eq(step.text).to_bitmask() & step.used == step.used;
-        fits(self.0.first()?, 0).then_some(())?;
-        values.fill(Value::default());
+        fields.values.fill(Value::default());
+        self.walk(&fields.bytes, fields.len, |slot, value, _| {
+            fields.values[slot] = value;
+            Some(())
+        })
+    }
+
+    /// The same, but gives each wanted value to `found`, which may stop it. A short whole number comes read.
+    #[inline(always)]
+    pub fn walk(
+        &self,
+        bytes: &[u8],
+        len: usize,
+        mut found: impl FnMut(Slot, Value, Option<u64>) -> Option<()>,
+    ) -> Option<bool> {
         let (mut at, mut any_escapes) = (0, false);
         for step in &self.0 {
-            fits(step, at).then_some(())?;
+            let ahead: &[u8; 32] = bytes.get(at..)?.first_chunk()?;
+            (block(ahead, 0).simd_eq(step.text).to_bitmask() & step.used == step.used).then_some(())?;
             at += step.len;
-            let (end, kind) = if step.expect == Expect::Bare {
-                scan::bare(bytes, at)?
-            } else if step.expect == Expect::String {
+            let head = &ahead[step.len.min(16)..][..16];
+            if step.expect == Expect::Bare
+                && let Some((digits, number)) = number::leading(head)
+                && head[digits] == step.stop
+            {
+                if step.slot != UNMAPPED {
+                    found(step.slot, Value::new(at, at + digits, Kind::Number), Some(number))?;
+                }
+                at += digits;
+                continue;
+            }
+            let (end, kind) = if step.expect == Expect::String {
                 let (end, escapes) = scan::string(bytes, at)?;
                 any_escapes |= escapes;
                 (end, if escapes { Kind::Escaped } else { Kind::String })
             } else if step.expect == Expect::Nothing {
                 continue;
             } else {
-                (scan::container(bytes, at)?, Kind::Other)
+                scan::other(bytes, at, step.expect)?
             };
             if step.slot != UNMAPPED {
-                values[step.slot] = Value::new(at, end, kind);
+                found(step.slot, Value::new(at, end, kind), None)?;
             }
             at = end;
         }
-        (at == fields.len).then_some(any_escapes)
+        (at == len).then_some(any_escapes)
     }
 }

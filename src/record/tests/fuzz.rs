@@ -13,6 +13,7 @@ fn feeds() -> Vec<(String, &'static str)> {
         r#"{"ts":"2026-03-01T00:00:00Z","phone":"137","x":[1,{"y":"\u00e9"}],"up_bytes":1.2e2,"down_bytes":"7"}"#;
     vec![
         (String::new(), json),
+        ("# without a table".into(), r#"{"ts":1772323200000,"phone":"137","x":[1],"up_bytes":120,"down_bytes":"7"}"#),
         ("layout = 'access-log'".into(), "1772323200000 \t137\t02-00-00-00-00-01:W\t192.0.2.1\t\t\t3\t4\t700\t9000\t200"),
         ("layout = 'access-log'".into(), "2026/3/1 0:00 137 192.0.2.1   3 4 700 9000 200"),
         ("layout = 'phone-data'".into(), r#"1,"137","a,""b""",,700,="9000",200,"#),
@@ -61,14 +62,16 @@ fn a_damaged_message_has_an_outcome_that_does_not_depend_on_earlier_ones() {
     let mut random = fastrand::Rng::with_seed(1);
     for (input, sound) in feeds() {
         let mapping = mapping(&input);
-        let mapping = mapping.with_table(mapping.parse_table(TABLE.as_bytes()).unwrap().into());
+        let with_table = mapping.with_table(mapping.parse_table(TABLE.as_bytes()).unwrap().into());
+        let mapping = if input.starts_with('#') { mapping } else { with_table };
         assert!(!message(&mapping, sound).records.is_empty(), "{sound}");
         let mut used = Parser::new(&mapping);
         for _ in 0..rounds() {
             let (bytes, mut found) = (damaged(&mut random, sound), Collected::default());
             let shown = bytes.escape_ascii();
             used.lines(&bytes, &mut Collected::default());
-            used.message(Some(sound.as_bytes()), STAMP, &mut Collected::default());
+            // Enough for the quick reader to be tried again.
+            (0..18).for_each(|_| used.message(Some(sound.as_bytes()), STAMP, &mut Collected::default()));
             used.message(Some(&bytes), STAMP, &mut found);
             assert_eq!(found, message(&mapping, &bytes), "{shown}");
             assert_ne!(found, Collected::default(), "{shown}");

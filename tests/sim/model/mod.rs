@@ -195,7 +195,7 @@ impl Cluster {
         let (from, to) = (cursors[at].fetched, cursors[at].fetched.saturating_add(most).min(end));
         for (offset, message) in log.read((from - again).max(log.oldest), to) {
             let value = Some(message.text.as_bytes());
-            collector.read(parser, at, Input { offset, timestamp: message.timestamp, key: None, value });
+            collector.read(parser, at, &Input { offset, timestamp: message.timestamp, key: None, value });
         }
         collector.pass(at, to);
         cursors[at].fetched = to;
