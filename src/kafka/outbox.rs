@@ -84,7 +84,15 @@ impl Outbox {
             ("delivery.report.only.error", "true"),
         ];
         let (tuning, fixed) = ([tuning, TUNING].concat(), [fixed, FIXED].concat());
-        let producer = cluster.client(&tuning, &fixed, RDKafkaLogLevel::Info, Reports::default())?;
+        let producer: BaseProducer<_> = cluster.client(&tuning, &fixed, RDKafkaLogLevel::Info, Reports::default())?;
+        // librdkafka drops its first connection once it knows the brokers. If it asks for a producer id before the
+        // next is up, it sleeps for 500 ms. A failure here shows again later.
+        for _ in 0..3 {
+            let answer = producer.client().fetch_metadata(Some(&cluster.own_topic), Duration::from_millis(500));
+            if answer.is_err() || answer.is_ok_and(|answer| answer.orig_broker_id() >= 0) {
+                break;
+            }
+        }
         Ok(Self { producer: Some(Arc::new(producer)), topics: BTreeMap::new() })
     }
 
