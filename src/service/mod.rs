@@ -155,6 +155,11 @@ impl Service<'_> {
                 self.stand_by(&membership, assignment.is_some(), idle_since)?;
                 continue;
             }
+            // Before a share is taken, or it would alert by the quotas that a standby started with.
+            if let Ok(mapping) = self.table.changes.try_recv() {
+                self.mapping = mapping;
+                held.values_mut().for_each(|holding| holding.share.ledger.set_quotas(self.quotas()));
+            }
             if let Some((&share, &term)) = assigned.iter().find(|(share, _)| !held.contains_key(share)) {
                 self.enter(Phase::Restoring);
                 held.insert(share, Holding::take(self, &topics, share, term)?);

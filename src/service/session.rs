@@ -48,10 +48,6 @@ impl<'a> Session<'a> {
         topics: &'a Topics,
         held: &'a mut BTreeMap<u16, Holding>,
     ) -> anyhow::Result<Self> {
-        if let Ok(mapping) = service.table.changes.try_recv() {
-            service.mapping = mapping;
-            held.values_mut().for_each(|holding| holding.share.ledger.set_quotas(service.quotas()));
-        }
         let Service { config, admin, .. } = &*service;
         let inputs = admin.require(&config.input.topics)?;
         let sources =

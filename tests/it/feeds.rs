@@ -205,6 +205,26 @@ fn a_changed_table_is_taken_up_and_a_bad_one_is_not() {
 }
 
 #[test]
+fn a_standby_does_not_alert_by_a_quota_that_was_raised_while_it_waited() {
+    let alert = "window = [{ size = 'month' }]\nalert = [{ name = 'quota', window = 'month', above = '100%' }]";
+    let job = Job::new(1).with(&format!("{TABLE}{alert}"));
+    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,A,100");
+    let owner = job.start(&[]);
+    owner.wait_ready();
+    let standby = job.start(&[]);
+    standby.wait_for_log("standing by");
+    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,A,10000");
+    standby.wait_for_log("read the changed subscriber table");
+    owner.wait_until("the new table", || owner.log().matches("reading 1 partition").count() > 1);
+    job.produce(&[Record::new("sim", at("10:00:00"), 500)]);
+    job.wait_committed(&owner);
+    owner.stop();
+    job.produce(&[Record::new("sim", at("10:00:01"), 1)]);
+    job.wait_committed(&standby);
+    assert_eq!(job.rows_of("alert").len(), 0);
+}
+
+#[test]
 fn a_session_is_not_billed_again_when_the_table_gives_its_user_away() {
     let job = Job::new(1).with(&format!("{RADIUS}{TABLE}"));
     for (owner, age, up) in [("A", 0, 0), ("A", 300, 700), ("B", 600, 750)] {
