@@ -119,7 +119,7 @@ impl Topic {
             Some(found) => found,
             None => admin.create(name, partitions, &[]).inspect(|_| tracing::info!("created topic {name:?}"))?,
         };
-        let (outbox, partitions) = (Outbox::new(&admin.cluster)?, found.partition_count.max(1));
+        let (outbox, partitions) = (Outbox::new(&admin.cluster, name)?, found.partition_count.max(1));
         Ok(Self { name: name.clone(), outbox, partitions, turn: fastrand::usize(..partitions), sent: 0 })
     }
 

@@ -120,7 +120,7 @@ impl Fetcher {
         for (index, &message) in messages.iter().enumerate() {
             // SAFETY: each entry is a message that is ours to destroy, and `deliver` keeps no reference to it.
             unsafe {
-                // Another core has just unpacked it.
+                // Another core has just unpacked the batch, so ask early for a later message's first three cache lines.
                 if let Some(&later) = messages.get(index + 8) {
                     let payload = (*later).payload.cast::<[u8; 65]>();
                     prefetch(payload);

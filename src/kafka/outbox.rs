@@ -63,8 +63,8 @@ impl ProducerContext for Reports {
 
 impl Outbox {
     /// Without transactions: each message is written once, and in order within its partition.
-    pub fn new(cluster: &Cluster) -> Result<Self, Error> {
-        Self::with(cluster, &[], &[])
+    pub fn new(cluster: &Cluster, topic: &str) -> Result<Self, Error> {
+        Self::with(cluster, &[], &[])?.connect(topic, true)
     }
 
     pub(super) fn with(cluster: &Cluster, tuning: Properties, fixed: Properties) -> Result<Self, Error> {
@@ -84,16 +84,22 @@ impl Outbox {
             ("delivery.report.only.error", "true"),
         ];
         let (tuning, fixed) = ([tuning, TUNING].concat(), [fixed, FIXED].concat());
-        let producer: BaseProducer<_> = cluster.client(&tuning, &fixed, RDKafkaLogLevel::Info, Reports::default())?;
-        // librdkafka drops its first connection once it knows the brokers. If it asks for a producer id before the
-        // next is up, it sleeps for 500 ms. A failure here shows again later.
+        let producer = cluster.client(&tuning, &fixed, RDKafkaLogLevel::Info, Reports::default())?;
+        Ok(Self { producer: Some(Arc::new(producer)), topics: BTreeMap::new() })
+    }
+
+    /// librdkafka drops its first connection once it knows the brokers, and sleeps for 500 ms if it wants a producer
+    /// id before the next is up. Asking about a topic waits for that one. A failure to connect shows again later.
+    pub(super) fn connect(mut self, topic: &str, compress: bool) -> Result<Self, Error> {
+        // First, or asking would fix the topic's settings at their defaults.
+        self.topic(topic, compress)?;
         for _ in 0..3 {
-            let answer = producer.client().fetch_metadata(Some(&cluster.own_topic), Duration::from_millis(500));
+            let answer = self.producer().client().fetch_metadata(Some(topic), Duration::from_millis(500));
             if answer.is_err() || answer.is_ok_and(|answer| answer.orig_broker_id() >= 0) {
                 break;
             }
         }
-        Ok(Self { producer: Some(Arc::new(producer)), topics: BTreeMap::new() })
+        Ok(self)
     }
 
     pub(super) fn producer(&self) -> &Arc<BaseProducer<Reports>> {

@@ -35,7 +35,8 @@ impl Transactions {
             cluster,
             &[("linger.ms", linger), ("transaction.timeout.ms", "30000"), ("batch.size", &batch)],
             &[("transactional.id", id), ("log.connection.close", "true")],
-        )?;
+        )?
+        .connect(&cluster.own_topic, false)?;
         let doing = format!("write as transactional id {id:?}");
         outbox.producer().init_transactions(TIMEOUT).map_err(|error| Error::new(doing, &error))?;
         Ok(Self { outbox, id: id.to_owned() })
