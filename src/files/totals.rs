@@ -47,6 +47,10 @@ pub fn judge(
     // A spreadsheet adds up every row, whatever the config leaves out.
     let mut parser = Parser::new(&mapping.unfiltered());
     let Some(last) = read(&mut parser, row) else { return Ok(Verdict::Total) };
+    // A RADIUS report has a session and a status, which no total has.
+    if mapping.has_sessions() {
+        return Ok(Verdict::Subscriber);
+    }
     let has_label = last.subscriber.with_str(is_label);
     let mut all = Rows { last, sum: Usage::default(), heavier: 0, namesakes: 0, rejected: 0 };
     let is_whole = reread(&mut |text| _ = parser.lines(text, &mut all))?;
@@ -97,7 +101,7 @@ pub fn inner_total(summed: &Summed) -> Option<String> {
 /// Follows rows in order, to find the totals of reports that were joined into one text.
 pub struct Subtotals {
     parser: Parser,
-    /// Since the last total.
+    /// Since the last row with a total's label.
     above: Usage,
 }
 
@@ -109,13 +113,12 @@ impl Subtotals {
     /// Whether the next row has a total's label, and the bytes of the rows since the last such row.
     pub fn is_one(&mut self, row: &[u8]) -> bool {
         let Some(Record { subscriber, usage, .. }) = read(&mut self.parser, row) else { return false };
-        let is_their_sum = (self.above.up_bytes, self.above.down_bytes) == (usage.up_bytes, usage.down_bytes);
-        let is_total = is_their_sum && self.above.records > 0 && subscriber.with_str(is_label);
-        self.above.add(&usage);
-        if is_total {
-            self.above = Usage::default();
+        if subscriber.with_bytes(|text| text[0].is_ascii_digit()) || !subscriber.with_str(is_label) {
+            self.above.add(&usage);
+            return false;
         }
-        is_total
+        let above = std::mem::take(&mut self.above);
+        (above.up_bytes, above.down_bytes) == (usage.up_bytes, usage.down_bytes) && usage.total_bytes() > 0
     }
 }
 

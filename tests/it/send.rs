@@ -95,6 +95,9 @@ fn rows_of_flows_and_of_radius_keep_their_meaning() {
     let radius = "Event-Timestamp,User-Name,Acct-Status-Type,Acct-Session-Id,Acct-Input-Octets,Acct-Output-Octets\n\
         2026-03-01 08:00,bob,Start,01,0,0\n2026-03-01 08:05,bob,Alive,01,5,6\n2026-03-01 08:06,bob,Stop,01,7,9\n";
     agree("input = { layout = 'freeradius', timezone = 'Asia/Shanghai' }", radius, "bob 7 9\n");
+    // Reports carry their bytes apart from the record, so this user's rows look like totals of nothing.
+    let radius = radius.to_owned() + "2026-03-01 08:07,sum,Start,02,0,0\n2026-03-01 08:08,sum,Stop,02,70,90\n";
+    agree("input.layout = 'freeradius'", &radius, "sum 70 90\nbob 7 9\n");
 }
 
 #[test]
@@ -133,4 +136,8 @@ fn the_totals_of_joined_reports_are_named_and_not_sent() {
     let (finished, sent) = send(&Desk::new().with("in", file), "");
     finished.exits(1).says(&["in:4: the row is the total", "in:8: ", "2 rejected"]);
     assert_eq!(sent.unwrap().len(), 4);
+    let (finished, sent) =
+        send(&Desk::new().with("in", "A 1 2\nTotal 9 9\nC 5 5\nTotal 5 5\nD 0 0\nsum 0 0\nE 1 1\n"), "");
+    finished.exits(1).says(&["in:4: the row is the total", "1 rejected"]);
+    assert_eq!(sent.unwrap().len(), 6);
 }

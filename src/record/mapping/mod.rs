@@ -116,6 +116,10 @@ impl Mapping {
             && dedup.is_none()
     }
 
+    pub fn has_sessions(&self) -> bool {
+        self.radius.is_some()
+    }
+
     pub fn has_bytes(&self) -> bool {
         [Role::UpBytes, Role::DownBytes, Role::Bytes].into_iter().any(|role| self.has(role))
     }
