@@ -37,7 +37,9 @@ impl Parser {
             Envelope::Confluent => None,
         });
         let (reader, slots) = match &mapping.format {
-            Format::Json(paths) => (Reader::Json(json::Reader::new(paths), json::Quick::new(mapping)), paths.slots()),
+            Format::Json(paths) => {
+                (Reader::Json(json::Reader::new(paths), json::Quick::new(mapping, paths)), paths.slots())
+            }
             Format::Text(columns) => (Reader::Text(text::Reader::new(columns)), columns.slots() + mapping.copies.len()),
         };
         let quick = match &mapping.format {
@@ -65,7 +67,7 @@ impl Parser {
     pub fn message(&mut self, value: Option<&[u8]>, kafka_time: Millis, sink: &mut impl Sink) {
         let dating = if kafka_time < 0 { Dating::Own } else { Dating::Kafka(kafka_time) };
         let whole = value.unwrap_or_default();
-        if self.tidy_json(whole.strip_suffix(b"\n").unwrap_or(whole), dating, sink) {
+        if whole.len() <= MAX_LINE && self.tidy_json(whole.strip_suffix(b"\n").unwrap_or(whole), dating, sink) {
             return;
         }
         let result = match whole {

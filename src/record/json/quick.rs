@@ -3,7 +3,7 @@
 //! Each value's place depends on the one before, which leaves the processor waiting. So numbers are read on the way.
 //! It hands on whatever it is unsure of and never rejects a line. A seeded test holds the two ways equal.
 
-use super::Reader;
+use super::{Paths, Reader};
 use crate::record::fields::{Fields, Kind, Slot, UNMAPPED, Value};
 use crate::record::meaning::{Dating, LastTime, Line};
 use crate::record::role::Role;
@@ -12,7 +12,7 @@ use crate::record::{MAX_LINE, Mapping, Record, Usage, number};
 /// More than a plain mapping has.
 const SLOTS: usize = 8;
 
-/// No number of 16 digits.
+/// Marks an absent number. Those that are read have at most 16 digits.
 const NONE: u64 = u64::MAX;
 
 /// After a miss this many lines go the careful way, so that an untidy feed is not read twice.
@@ -26,10 +26,10 @@ pub(in crate::record) struct Quick {
 
 impl Quick {
     /// `None` unless the mapping is plain, and no field has two roles.
-    pub fn new(mapping: &Mapping) -> Option<Self> {
+    pub fn new(mapping: &Mapping, paths: &Paths) -> Option<Self> {
         let slots: Vec<Slot> = mapping.slots.into_iter().filter(|&slot| slot != UNMAPPED).collect();
-        let is_own = |(at, slot): (usize, &Slot)| *slot < SLOTS && !slots[..at].contains(slot);
-        (mapping.is_plain() && slots.iter().enumerate().all(is_own)).then(Self::default)
+        let is_own = |(at, slot): (usize, &Slot)| !slots[..at].contains(slot);
+        (mapping.is_plain() && paths.slots() <= SLOTS && slots.iter().enumerate().all(is_own)).then(Self::default)
     }
 
     #[inline(always)]
@@ -126,5 +126,6 @@ fn whatever_it_reads_is_what_the_careful_way_finds() {
 
 #[test]
 fn a_field_with_two_roles_is_left_to_the_careful_way() {
-    assert!(Quick::new(&crate::record::tests::mapping("fields.up_packets = 'phone'")).is_none());
+    let mapping = crate::record::tests::mapping("fields.up_packets = 'phone'");
+    assert!(Quick::new(&mapping, &Paths::new(None)).is_none());
 }
