@@ -96,8 +96,8 @@ fn rows_of_flows_and_of_radius_keep_their_meaning() {
         2026-03-01 08:00,bob,Start,01,0,0\n2026-03-01 08:05,bob,Alive,01,5,6\n2026-03-01 08:06,bob,Stop,01,7,9\n";
     agree("input = { layout = 'freeradius', timezone = 'Asia/Shanghai' }", radius, "bob 7 9\n");
     // Reports carry their bytes apart from the record, so this user's rows look like totals of nothing.
-    let radius = radius.to_owned() + "2026-03-01 08:07,sum,Start,02,0,0\n2026-03-01 08:08,sum,Stop,02,70,90\n";
-    agree("input.layout = 'freeradius'", &radius, "sum 70 90\nbob 7 9\n");
+    let radius = radius.to_owned() + "2026-03-01 08:07,sum,Start,02,0,0\n2026-03-01 08:08,sum,Stop,02,3,4\n";
+    agree("input = { layout = 'freeradius', timezone = 'UTC' }", &radius, "bob 7 9\nsum 3 4\n");
 }
 
 #[test]
