@@ -98,7 +98,7 @@ impl Membership {
         std::thread::spawn(move || {
             let member = polled.context().clone();
             while !member.is_leaving.load(Ordering::Relaxed) {
-                if let Some(Err(error)) = polled.poll(Duration::from_millis(20)) {
+                if let Some(Err(error)) = polled.poll(Duration::from_millis(100)) {
                     member.state().refusal = Some(Error::new(&doing, &error)).filter(|error| !error.is_passing());
                     _ = member.changed.try_send(());
                 }
