@@ -53,7 +53,7 @@ impl Sniffer {
         Self { configured: configured.clone(), candidates, is_for_sending: false }
     }
 
-    /// Refuses only a header row that cannot be used, and leaves the titles of a file without one where they are.
+    /// Refuses only a JSON document or an unusable header row. Titles that no header follows stay where they are.
     pub fn for_sending(configured: &Mapping) -> Self {
         Self { is_for_sending: true, ..Self::new(configured) }
     }
@@ -100,14 +100,19 @@ impl Sniffer {
         }
         match self.without_header(head) {
             Ok(reading) if self.is_for_sending => Ok(Reading { header: 0, choice: None, ..reading }),
-            Err(_) if self.is_for_sending => Ok(positional(&self.configured, head).0),
+            Err(_) if self.is_for_sending && !is_json_document(head) => Ok(positional(&self.configured, head).0),
             reading => reading,
         }
     }
 
     fn without_header(&self, head: &[u8]) -> Result<Reading, Unreadable> {
         if self.candidates.is_empty() || lines(head).all(is_blank) {
-            return Ok(below_titles(&self.configured, head).0);
+            let (reading, found) = below_titles(&self.configured, head);
+            let is_misfit = self.configured.is_json() && fitting(&found) < found.rejects.len();
+            if is_misfit && is_json_document(head) {
+                return Err(Unreadable::NoFit(no_fit(None, head)));
+            }
+            return Ok(reading);
         }
         let is_json = lines(head).any(|line| line.contains(&b'{'));
         let mut nearest: Option<(Layout, Collected)> = None;
@@ -220,9 +225,14 @@ fn are_row_ids(records: &[Record]) -> bool {
     }
 }
 
-fn no_fit(nearest: Option<(Layout, Collected)>, head: &[u8]) -> String {
+/// Starts like an array of records or an indented one, and not like JSON Lines.
+fn is_json_document(head: &[u8]) -> bool {
     let first = lines(head).find(|line| !is_blank(line)).unwrap_or_default();
-    if let [b'[' | b'{'] | [b'[', b'{', ..] = first.trim_ascii() {
+    matches!(first.trim_ascii(), [b'[' | b'{'] | [b'[', b'{', ..])
+}
+
+fn no_fit(nearest: Option<(Layout, Collected)>, head: &[u8]) -> String {
+    if is_json_document(head) {
         return "this is a JSON array or indented JSON; put one record on each line, with jq -c '.[]' or jq -c ."
             .into();
     }

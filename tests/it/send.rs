@@ -130,6 +130,14 @@ fn a_totals_row_is_not_sent_and_a_subscriber_of_that_name_is() {
 }
 
 #[test]
+fn nothing_of_a_json_array_is_sent() {
+    let record = r#"{"ts":1772323200000,"phone":"137","up_bytes":1,"down_bytes":2}"#;
+    let (finished, sent) = send(&Desk::new().with("in", format!("[\n{record},\n{record}\n]\n")), "");
+    finished.exits(2).says(&["JSON array", "jq -c"]);
+    assert_eq!(sent, None);
+}
+
+#[test]
 fn the_totals_of_joined_reports_are_named_and_not_sent() {
     let report = |rows| format!("phone,up_bytes,down_bytes\n{rows}");
     let file = report("A,1,2\nB,3,4\nTotal,4,6\n") + &report("C,5,5\nD,1,1\nTotal,6,6\n");

@@ -69,7 +69,9 @@ fn a_file_that_no_layout_fits_shows_its_columns() {
 #[test]
 fn a_file_that_nearly_fits_is_told_why() {
     sum("alice\t1,000\t2,000\n", "").exits(2).says(&["as simple, line 1", "thousands separator"]);
-    sum("[\n  {\"phone\": 1}\n]\n", "").exits(2).says(&["JSON array"]);
+    for flags in ["", "--layout json", "--layout freeradius --timezone UTC"] {
+        sum("[\n  {\"phone\": 1}\n]\n", flags).exits(2).says(&["JSON array"]);
+    }
     sum("{\"msisdn\": 1}\n", "").exits(2).says(&["no field `phone`", "--layout freeradius"]);
 }
 
