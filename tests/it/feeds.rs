@@ -37,7 +37,7 @@ fn report(user: &str, time: i64, age: i64, up: u64) -> String {
 
 #[test]
 fn each_recipe_in_the_docs_gives_its_result_from_a_file_and_from_kafka() {
-    let recipes: Vec<_> = include_str!("../../docs/feeds.md").split("\n### ").skip(1).collect();
+    let recipes: Vec<_> = include_str!("../../docs/recipes.md").split("\n## ").skip(1).collect();
     assert_eq!(recipes.len(), 5);
     for recipe in recipes {
         let blocks: BTreeMap<_, _> = recipe.split("```").skip(1).step_by(2).flat_map(|b| b.split_once('\n')).collect();
