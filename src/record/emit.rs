@@ -1,13 +1,11 @@
 //! The last steps for a line: its direction, the subscriber table and its id. On a fault, the sink has got nothing.
 
-use std::net::IpAddr;
-
-use super::flows::{Flows, PrefixKeys};
+use super::flows::{Flow, Flows, PrefixKeys};
 use super::meaning::{Dating, LastTime, Line};
 use super::outcome::Fault;
 use super::radius::Radius;
 use super::role::Role;
-use super::{Id, MAX_COUNTER, Reading, Reason, Record, Report, Sink, Skip, Subscriber, Usage};
+use super::{Id, Reading, Reason, Record, Report, Sink, Skip, Subscriber, Usage};
 
 const NO_TRAFFIC: Usage = Usage { up_bytes: 0, down_bytes: 0, up_packets: 0, down_packets: 0, records: 1 };
 
@@ -79,58 +77,34 @@ impl Emitter {
                 report.user = Some(user);
             }
         }
-        self.give(line, record, false, report, sink);
+        self.give(line, &record.subscriber.clone(), record, false, report, sink);
         Ok(())
     }
 
     #[inline(never)]
     fn flow(&mut self, line: Line<'_>, flows: &Flows, dating: Dating, sink: &mut impl Sink) -> Result<(), Fault> {
-        // A collector may leave out one end, if it sums by the other.
-        if line.value(Role::Src).is_absent() && line.value(Role::Dst).is_absent() {
-            return Err(line.missing(Role::Src));
-        }
-        let ours = |role| Ok(line.address(role)?.filter(|&address| flows.is_ours(address)));
-        let (src, dst) = (ours(Role::Src)?, ours(Role::Dst)?);
-        if src.is_none() && dst.is_none() {
+        let Some(flow) = Flow::read(line, flows, dating, &mut self.last_time)? else {
             sink.skip(Skip::Foreign);
             return Ok(());
-        }
-        let own_rate = line.counter(Role::Sampling)?.filter(|&rate| rate > 0);
-        let rate = own_rate.unwrap_or(flows.default_sampling);
-        let scale = |role, count: u64| {
-            let over = || line.fault(Reason::Counter, role, &format!("times the sampling rate {rate} is over 2^56"));
-            count.checked_mul(rate).filter(|&scaled| scaled <= MAX_COUNTER).ok_or_else(over)
         };
-        let bytes = scale(Role::Bytes, line.required(Role::Bytes)?)?;
-        let packets = scale(Role::Packets, line.counter(Role::Packets)?.unwrap_or(0))?;
-        let (time, future_dated) = line.time(dating, &mut self.last_time)?;
         check_id(line)?;
-        if own_rate.is_none() && line.mapping.has(Role::Sampling) {
+        if flow.is_sampled_by_default {
             sink.default_sampling();
         }
-
-        let mut key = |role, address: IpAddr| -> Subscriber {
-            let owner = line.mapping.table.as_ref().and_then(|table| table.owner_of_address(address, time));
-            owner.cloned().unwrap_or_else(|| flows.key(address, line.text(role), &mut self.prefix_keys))
-        };
-        let (src, mut dst) = (src.map(|src| key(Role::Src, src)), dst.map(|dst| key(Role::Dst, dst)));
-        let down = Usage { down_bytes: bytes, down_packets: packets, ..NO_TRAFFIC };
-        let has_src = src.is_some();
-        if let Some(subscriber) = src {
-            let received = dst.take_if(|dst| *dst == subscriber).map_or(NO_TRAFFIC, |_| down);
-            let usage = Usage { up_bytes: bytes, up_packets: packets, ..received };
-            self.give(line, Record { time, subscriber, usage, future_dated }, false, None, sink);
-        }
-        if let Some(subscriber) = dst {
-            self.give(line, Record { time, subscriber, usage: down, future_dated }, has_src, None, sink);
+        let (first, other) = flow.ends(line, flows, &mut self.prefix_keys);
+        self.give(line, &first.key, first.record, false, None, sink);
+        if let Some(other) = other {
+            self.give(line, &other.key, other.record, true, None, sink);
         }
         Ok(())
     }
 
+    /// `key` stands for the subscriber in the record's id.
     #[inline(always)]
     fn give(
         &mut self,
         line: Line<'_>,
+        key: &Subscriber,
         record: Record,
         is_other_end: bool,
         report: Option<Box<Report>>,
@@ -140,7 +114,7 @@ impl Emitter {
         let id = line.mapping.dedup.as_ref().map(|by| {
             Id::of(&mut self.buffer, |buffer| {
                 buffer.push(is_other_end.into());
-                record.subscriber.with_bytes(|subscriber| Id::part(buffer, subscriber));
+                key.with_bytes(|key| Id::part(buffer, key));
                 Id::part(buffer, line.text(Role::Time));
                 by.iter().for_each(|(slot, _)| Id::part(buffer, line.fields.get(*slot)));
                 if by.is_empty() {

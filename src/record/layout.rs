@@ -52,6 +52,8 @@ const JSON: Preset = Preset {
         (Role::Dst, "dst"),
         (Role::Bytes, "bytes"),
         (Role::Packets, "packets"),
+        (Role::ReverseBytes, "reverse_bytes"),
+        (Role::ReversePackets, "reverse_packets"),
     ],
     wrapper: None,
     markers: None,

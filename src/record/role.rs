@@ -13,6 +13,9 @@ pub(super) enum Role {
     Dst,
     Bytes,
     Packets,
+    /// What a flow's destination sent back, in the same record.
+    ReverseBytes,
+    ReversePackets,
     Sampling,
     Status,
     Session,
@@ -37,6 +40,8 @@ impl Role {
             Self::Dst => "dst",
             Self::Bytes => "bytes",
             Self::Packets => "packets",
+            Self::ReverseBytes => "reverse_bytes",
+            Self::ReversePackets => "reverse_packets",
             Self::Sampling => "sampling",
             Self::Status => "status",
             Self::Session => "session",
@@ -64,7 +69,7 @@ impl Subject {
         use Role::*;
         match self {
             Self::Usage => &[Time, Subscriber, UpBytes, DownBytes, UpPackets, DownPackets],
-            Self::Flow => &[Time, Src, Dst, Bytes, Packets, Sampling],
+            Self::Flow => &[Time, Src, Dst, Bytes, Packets, ReverseBytes, ReversePackets, Sampling],
             Self::Session => &[
                 Time,
                 Subscriber,

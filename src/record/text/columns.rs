@@ -102,8 +102,9 @@ impl Columns {
     }
 }
 
-/// Whether a line must have this column, as opposed to one that is skipped or only filtered on.
+/// Whether a line must have this column, as opposed to one that is skipped, only filtered on or optional.
 #[inline(always)]
 pub(super) fn is_summed(slot: Slot) -> bool {
-    (1..=Role::COUNT).contains(&slot) && slot != slot_of(Role::Time)
+    const OPTIONAL: [Slot; 3] = [slot_of(Role::Time), slot_of(Role::ReverseBytes), slot_of(Role::ReversePackets)];
+    (1..=Role::COUNT).contains(&slot) && !OPTIONAL.contains(&slot)
 }

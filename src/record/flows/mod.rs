@@ -1,5 +1,9 @@
 //! Whose traffic a flow is: the operator's networks, and the key of an address in them.
 
+mod ends;
+#[cfg(test)]
+mod tests;
+
 use std::net::{IpAddr, Ipv6Addr};
 
 use foldhash::HashMap;
@@ -7,6 +11,7 @@ use ipnet::{IpNet, Ipv6Net};
 
 use super::Subscriber;
 use super::spec::{FlowsSpec, MappingError};
+pub(super) use ends::Flow;
 
 #[derive(Clone, Debug)]
 pub(super) struct Flows {
@@ -106,22 +111,5 @@ pub(super) fn network(text: &str) -> Option<IpNet> {
         text.parse().ok().map(|net: IpNet| net.trunc())
     } else {
         address(text.as_bytes()).map(IpNet::from)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn addresses_are_read_as_the_standard_library_reads_them() {
-        let (mut random, mut plain) = (fastrand::Rng::with_seed(1), 0);
-        let pieces = ["0:", "1:", "db8:", "FFFF:", "a:", "b:", ":", "7", "2001", "g", "1.2.3.4"];
-        for _ in 0..200_000 {
-            let text: String = (0..random.usize(..11)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            assert_eq!(address(text.as_bytes()), text.parse().ok().map(|ip: IpAddr| ip.to_canonical()), "{text}");
-            plain += usize::from(plain_ipv6(text.as_bytes()).is_some());
-        }
-        assert!(plain > 1000);
     }
 }

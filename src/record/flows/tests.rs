@@ -1,0 +1,53 @@
+//! Flows through the parser.
+
+use std::net::IpAddr;
+
+use super::{address, plain_ipv6};
+use crate::record::tests::{brief, file, mapping};
+use crate::record::{Separator, Usage};
+
+const NETWORKS: &str = "flows.networks = ['100.64.0.0/10', '2001:db8::/40']";
+
+#[test]
+fn a_reply_in_the_same_record_counts_the_other_way_and_is_sampled_too() {
+    let json = mapping(&format!("{NETWORKS}\nfields.sampling = 'rate'"));
+    for (src, dst, expected) in [
+        ("100.64.0.7", "198.51.100.9", "100.64.0.7 1000 70000"),
+        ("198.51.100.9", "100.64.0.7", "100.64.0.7 70000 1000"),
+        ("100.64.0.7", "100.64.0.8", "100.64.0.7 1000 70000, 100.64.0.8 70000 1000"),
+        ("2001:db8::1", "2001:db8::2", "2001:db8::/64 71000 71000"),
+    ] {
+        let flow = format!(r#"{{"src":"{src}","dst":"{dst}","bytes":100,"reverse_bytes":7000,"rate":10}}"#);
+        assert_eq!(brief(&file(&json, flow)), expected);
+    }
+    let flow = r#"{"dst":"100.64.0.7","bytes":100,"packets":2,"reverse_bytes":7000,"reverse_packets":5,"rate":10}"#;
+    let expected = Usage { up_bytes: 70_000, down_bytes: 1000, up_packets: 50, down_packets: 20, records: 1 };
+    assert_eq!(file(&json, flow).records[0].usage, expected);
+}
+
+#[test]
+fn a_reply_that_is_absent_or_empty_is_0() {
+    let json = mapping(NETWORKS);
+    for (reply, expected) in [("null", "100.64.0.7 100 0"), ("\"\"", "100.64.0.7 100 0"), ("-1", "bad_counter")] {
+        let flow = format!(r#"{{"src":"100.64.0.7","bytes":100,"reverse_bytes":{reply}}}"#);
+        assert_eq!(brief(&file(&json, flow)), expected);
+    }
+    let columns = mapping(&format!("{NETWORKS}\ncolumns = 'src dst bytes reverse_bytes reverse_packets'"));
+    let headed = json.with_header(b"Src,Dst,Bytes,Reverse Bytes,Reverse Packets", Separator::Auto).unwrap();
+    let lines = "100.64.0.7,192.0.2.1,1,20,3\n100.64.0.7,192.0.2.1,4,,\n100.64.0.7,192.0.2.1,5,,6\n";
+    for mapping in [columns, headed] {
+        assert_eq!(brief(&file(&mapping, lines)), "100.64.0.7 1 20, 100.64.0.7 4 0, 100.64.0.7 5 0");
+    }
+}
+
+#[test]
+fn addresses_are_read_as_the_standard_library_reads_them() {
+    let (mut random, mut plain) = (fastrand::Rng::with_seed(1), 0);
+    let pieces = ["0:", "1:", "db8:", "FFFF:", "a:", "b:", ":", "7", "2001", "g", "1.2.3.4"];
+    for _ in 0..200_000 {
+        let text: String = (0..random.usize(..11)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        assert_eq!(address(text.as_bytes()), text.parse().ok().map(|ip: IpAddr| ip.to_canonical()), "{text}");
+        plain += usize::from(plain_ipv6(text.as_bytes()).is_some());
+    }
+    assert!(plain > 1000);
+}
