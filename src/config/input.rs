@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::tree::{Node, Table, Value};
 use super::{Error, Input, Result, parse};
-use crate::record::{DedupSpec, Filter, FlowsSpec, InputSpec, Layout, Mapping, RadiusSpec, SubscriberTable};
+use crate::record::{Case, DedupSpec, Filter, FlowsSpec, InputSpec, Layout, Mapping, RadiusSpec, SubscriberTable};
 
 pub fn read(root: &Table) -> Result<Input> {
     let table = root.section("input")?;
@@ -65,6 +65,9 @@ fn spec(table: Table, zone: &TimeZone) -> Result<InputSpec> {
         fields: table.read("fields", |fields| fields.entries()?.iter().map(field).collect())?.unwrap_or_default(),
         timezone: text(table, "timezone")?.map(|written| zone.iana_name().map_or(written, Into::into)),
         time_format: text(table, "time_format")?,
+        case: table
+            .read("case", |case| case.choice(&[("keep", Case::Keep), ("lower", Case::Lower)]))?
+            .unwrap_or_default(),
         unwrap: texts(table, "unwrap")?,
         skip: filters("skip")?,
         keep: filters("keep")?,

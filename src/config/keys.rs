@@ -6,7 +6,11 @@ use super::parse::nearest;
 const TABLES: &[(&str, &str, &str)] = &[
     ("", "", "name shares kafka input subscribers time window alert groups limits output checkpoint http metrics"),
     ("kafka", "[kafka]", "brokers properties"),
-    ("input", "[input]", "topics start layout columns timezone time_format unwrap skip keep dedup fields flows radius"),
+    (
+        "input",
+        "[input]",
+        "topics start layout columns timezone time_format case unwrap skip keep dedup fields flows radius",
+    ),
     ("dedup", "[input.dedup]", "by within"),
     ("flows", "[input.flows]", "networks ipv6_prefix default_sampling"),
     ("radius", "[input.radius]", "reversed expire"),

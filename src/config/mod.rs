@@ -147,7 +147,7 @@ impl Config {
         let config = Self {
             shares: root.read("shares", |shares| shares.number(1..=256))?.unwrap_or(1),
             kafka: kafka::read(&root, purpose)?,
-            rules: rules::read(&root, &input.zone, subscribers_file.is_some())?,
+            rules: rules::read(&root, &input, subscribers_file.is_some())?,
             output: service::output(&root, &name)?,
             checkpoint_every: service::checkpoint_every(&root)?,
             http: service::http(&root, purpose)?,

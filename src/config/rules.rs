@@ -4,21 +4,21 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::tree::{Node, Table};
-use super::{Result, parse};
+use super::{Input, Result, parse};
 use crate::engine::{Alert, Groups, Limits, Period, Rules, Shape, Threshold, Timing, Window};
-use crate::record::{Measure, Millis};
+use crate::record::{Mapping, Measure, Millis};
 
 /// The most hopping windows that may hold one record.
 const MAX_OVERLAP: Millis = 10_000;
 
-pub fn read(root: &Table, zone: &TimeZone, has_subscriber_table: bool) -> Result<Rules> {
+pub fn read(root: &Table, input: &Input, has_subscriber_table: bool) -> Result<Rules> {
     let default = Rules::default();
-    let windows = each_once(root.list("window"), |node| window(node, zone), |window| &window.name)?;
+    let windows = each_once(root.list("window"), |node| window(node, &input.zone), |window| &window.name)?;
     let windows = if windows.is_empty() { default.windows } else { windows };
     Ok(Rules {
         alerts: each_once(root.list("alert"), |node| alert(node, &windows, has_subscriber_table), |alert| &alert.name)?,
         windows,
-        groups: root.read("groups", groups)?.unwrap_or_default(),
+        groups: root.read("groups", |node| groups(node, &input.mapping))?.unwrap_or_default(),
         timing: timing(root, default.timing)?,
         limits: limits(root, default.limits)?,
     })
@@ -143,10 +143,10 @@ fn threshold(text: &str) -> Result<Threshold, String> {
     }
 }
 
-fn groups(node: &Node) -> Result<Groups> {
+fn groups(node: &Node, mapping: &Mapping) -> Result<Groups> {
     let prefix = |text: &str| match text.trim() {
         "" => Err("an empty prefix would match everyone; remove it, as the rest is the group \"other\""),
-        prefix => Ok(prefix.to_owned()),
+        prefix => Ok(mapping.subscriber(prefix).to_string()),
     };
     let group = |group: &Node| {
         let prefixes = group.list().iter().map(|item| item.parsed(prefix)).collect::<Result<_>>()?;

@@ -6,7 +6,7 @@ use super::fields::{Fields, Kind, Value};
 use super::number::{self, Decimal};
 use super::outcome::{Fault, quote};
 use super::role::Role;
-use super::{Mapping, Millis, Reason, Subscriber, flows};
+use super::{Mapping, Millis, Reason, Subscriber, case, flows};
 
 /// A record dated further than this after its Kafka timestamp has a bad clock.
 const FUTURE: Millis = 3_600_000;
@@ -64,7 +64,19 @@ impl<'a> Line<'a> {
     #[inline(always)]
     pub fn subscriber(self) -> Result<Subscriber, Fault> {
         let value = self.value(Role::Subscriber);
-        self.tidy_subscriber(value).map_or_else(|| self.unusual_subscriber(value, self.fields.text(value)), Ok)
+        let name =
+            self.tidy_subscriber(value).map_or_else(|| self.unusual_subscriber(value, self.fields.text(value)), Ok)?;
+        if self.mapping.folds_case() { self.in_lower_case(name) } else { Ok(name) }
+    }
+
+    #[inline(never)]
+    fn in_lower_case(self, name: Subscriber) -> Result<Subscriber, Fault> {
+        let Some(lower) = case::lowered(&name) else { return Ok(name) };
+        // A few letters take more bytes in lower case.
+        if lower.with_bytes(<[u8]>::len) > Subscriber::MAX_LEN {
+            return Err(self.fault(Reason::Subscriber, Role::Subscriber, "is longer than the limit of 128 bytes"));
+        }
+        Ok(lower)
     }
 
     #[inline(always)]

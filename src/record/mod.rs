@@ -3,6 +3,7 @@
 //! An [`InputSpec`] is checked once and becomes a [`Mapping`]. A [`Parser`] then takes each line through the same
 //! steps: open its envelopes, find its fields (`json` or `text`), filter, read each field's `meaning`, and `emit`.
 
+mod case;
 mod emit;
 mod fields;
 mod filter;
@@ -27,6 +28,7 @@ mod text;
 mod time;
 mod usage;
 
+pub use case::Case;
 pub use layout::Layout;
 pub use mapping::Mapping;
 pub use outcome::{Collected, Reason, Record, Rejected, Sink, Skip};

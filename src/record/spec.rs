@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Layout;
+use super::{Case, Layout};
 
 /// Checked by [`Mapping::new`](super::Mapping::new).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ pub struct InputSpec {
     pub fields: BTreeMap<String, String>,
     pub timezone: Option<String>,
     pub time_format: Option<String>,
+    #[serde(skip_serializing_if = "Case::is_keep")]
+    pub case: Case,
     pub unwrap: Vec<String>,
     pub skip: Vec<Filter>,
     pub keep: Vec<Filter>,

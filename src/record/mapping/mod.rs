@@ -15,7 +15,7 @@ use super::radius::Radius;
 use super::role::{Role, Subject};
 use super::text::Columns;
 use super::time::TimeFormat;
-use super::{InputSpec, Layout, MappingError, Retention, Separator, SubscriberTable, TableError};
+use super::{Case, InputSpec, Layout, MappingError, Retention, Separator, Subscriber, SubscriberTable, TableError};
 
 /// What the records of a feed mean.
 #[derive(Clone, Debug)]
@@ -81,7 +81,7 @@ impl Mapping {
 
     /// Reads a subscriber table, whose times are in this mapping's zone.
     pub fn parse_table(&self, file: &[u8]) -> Result<SubscriberTable, TableError> {
-        SubscriberTable::parse(file, &self.times.in_any_spelling())
+        SubscriberTable::parse(file, &self.times.in_any_spelling(), self.spec.case)
     }
 
     #[must_use]
@@ -114,6 +114,18 @@ impl Mapping {
             && radius.is_none()
             && table.is_none()
             && dedup.is_none()
+            && !self.folds_case()
+    }
+
+    /// Whether subscribers are put in lower case as they are read.
+    #[inline]
+    pub fn folds_case(&self) -> bool {
+        self.spec.case == Case::Lower
+    }
+
+    /// The subscriber that a person means by this name.
+    pub fn subscriber(&self, name: &str) -> Subscriber {
+        self.spec.case.subscriber(name.trim())
     }
 
     pub fn has_sessions(&self) -> bool {

@@ -16,7 +16,7 @@ use super::{Owners, SubscriberTable, Terms};
 use crate::record::number::plain_phone;
 use crate::record::text::simplify;
 use crate::record::time::TimeFormat;
-use crate::record::{Millis, Subscriber, flows};
+use crate::record::{Case, Millis, Subscriber, flows};
 
 /// The message names a column and never a value, so it may be logged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,7 +33,7 @@ const SAMPLE: usize = 1000;
 const ALWAYS: Millis = Millis::MIN;
 
 impl SubscriberTable {
-    pub(in crate::record) fn parse(file: &[u8], times: &TimeFormat) -> Result<Self, TableError> {
+    pub(in crate::record) fn parse(file: &[u8], times: &TimeFormat, case: Case) -> Result<Self, TableError> {
         let mut text = Vec::with_capacity(file.len());
         let mut decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
         decoder.read_to_end(&mut text).expect("reading from memory cannot fail");
@@ -50,7 +50,7 @@ impl SubscriberTable {
         header.check().map_err(|message| error(start, message))?;
 
         let lines = memchr::memchr_iter(b'\n', &text).count().min(text.len() / 16);
-        let mut builder = Builder { table: Self::default(), header, times, plans: HashMap::default(), lines };
+        let mut builder = Builder { table: Self::default(), header, times, case, plans: HashMap::default(), lines };
         let mut rows = csv::ReaderBuilder::new().delimiter(separator.byte()).flexible(true).from_reader(&text[start..]);
         let mut row = ByteRecord::new();
         while rows.read_byte_record(&mut row).map_err(|cause| error(start, cause.to_string()))? {
@@ -66,6 +66,7 @@ struct Builder<'a> {
     table: SubscriberTable,
     header: Header,
     times: &'a TimeFormat,
+    case: Case,
     /// Positions in the table's plans, by name in lower case.
     plans: HashMap<String, u32>,
     /// About how many rows there are.
@@ -98,7 +99,7 @@ impl Builder<'_> {
         if subscriber.is_empty() {
             return Err("`subscriber` is empty: fill it in, or remove the row".into());
         }
-        let (key, subscriber) = (plain_phone(key), Subscriber::new(plain_phone(subscriber)));
+        let (key, subscriber) = (plain_phone(key), self.case.subscriber(plain_phone(subscriber)));
         let from = match cell(header.from)? {
             "" => ALWAYS,
             from => {
@@ -172,7 +173,7 @@ impl Builder<'_> {
                     "`match` is not a valid address or prefix: write it like 100.64.0.7 or 2001:db8::/56".into()
                 );
             }
-            None => assign(&mut table.ids, Subscriber::new(key), from, owner)?,
+            None => assign(&mut table.ids, self.case.subscriber(key), from, owner)?,
         };
         table.fingerprint = table.fingerprint.wrapping_add(if is_new { hash } else { 0 });
         table.has_dates |= from != ALWAYS;
