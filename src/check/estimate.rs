@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use indicatif::HumanCount;
 
 use crate::engine::{Rules, Window};
-use crate::record::{Millis, Subscriber};
+use crate::record::{Millis, Subscriber, case_advice};
 
 const DAY: f64 = 86_400_000.0;
 
@@ -20,6 +20,10 @@ impl Traffic {
     pub fn add(&mut self, partition: usize, time: Millis, subscriber: Subscriber) {
         self.times_by_partition.entry(partition).or_default().push(time);
         *self.records_by_subscriber.entry(subscriber).or_default() += 1;
+    }
+
+    pub fn case_advice(&self) -> Option<String> {
+        case_advice(self.records_by_subscriber.keys(), |name| self.records_by_subscriber.contains_key(name))
     }
 
     /// Records a millisecond. Each partition's first and last twentieth are left out, as they may be bad clocks.

@@ -88,6 +88,9 @@ impl Sample {
         if mapping.retention().is_some_and(|kept| kept.sessions.is_some()) {
             text += "\nthese are the sessions' counters so far; only their growth is counted";
         }
+        if let Some(advice) = self.traffic.case_advice() {
+            _ = write!(text, "\n{advice}");
+        }
         if counted == 0 {
             text += "\nif that is not meant, check `skip`, `keep` and `[input.flows] networks`";
         }

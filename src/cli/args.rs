@@ -91,6 +91,15 @@ impl Cluster {
 
 impl Serving {
     pub fn load(&self) -> Result<Config, Error> {
-        Config::load(&Flags { listen: self.listen.clone(), ..self.cluster.clone().flags() }, Purpose::Serving)
+        Config::load(&self.flags(), Purpose::Serving)
+    }
+
+    /// For the service, which waits for a good subscriber table where a command that ends would fail.
+    pub fn load_without_table(&self) -> Result<Config, Error> {
+        Config::load(&self.flags(), Purpose::Running)
+    }
+
+    fn flags(&self) -> Flags {
+        Flags { listen: self.listen.clone(), ..self.cluster.clone().flags() }
     }
 }

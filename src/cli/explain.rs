@@ -11,7 +11,6 @@ use crate::config::parse;
 use crate::engine::{Span, timestamp};
 use crate::kafka::{self, Admin};
 use crate::proof::{Evidence, explain, persist};
-use crate::record::Subscriber;
 use crate::report::{Format, Options};
 
 /// List the input records behind a subscriber's total, with topic, partition and offset
@@ -46,7 +45,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Err(WrongCall(format!("--from {from} is not before --to {to}, which is exclusive")).into());
     }
     let admin = Admin::connect(kafka::Cluster::new(&config))?;
-    let explanation = persist(|| explain(&admin, &config, &Subscriber::new(args.subscriber.trim()), span))?;
+    let subscriber = config.input.mapping.subscriber(&args.subscriber);
+    let explanation = persist(|| explain(&admin, &config, &subscriber, span))?;
 
     let measures = Options::usual_measures(config.input.mapping.has_packets());
     let names = ["time", "topic", "partition", "offset"].into_iter().chain(measures.iter().map(|it| it.name()));

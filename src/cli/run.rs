@@ -37,7 +37,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { serving, until_end, close_windows, accept_gap, threads } = args;
-    let config = serving.load()?;
+    let config = if until_end { serving.load()? } else { serving.load_without_table()? };
     if let Some(topic) = accept_gap.iter().find(|topic| !config.input.topics.contains(topic)) {
         let inputs = &config.input.topics;
         return Err(WrongCall(format!("`--accept-gap {topic}` names no input topic; those are {inputs:?}")).into());

@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 
 use super::{WrongCall, args};
 use crate::config::{Config, parse};
-use crate::engine::{Groups, Shape};
+use crate::engine::{Groups, Shape, Table};
 use crate::files::{self, Input, Split, Summed, Unreadable};
-use crate::record::Measure;
+use crate::record::{Measure, case_advice};
 use crate::report::{self, Field, Format, Section, counted, printable};
 
 /// Sum traffic per subscriber over files, folders or standard input
@@ -135,6 +135,10 @@ fn tell(tally: &Summed, inputs: &[Input], kept: Option<&Path>, written: bool) ->
     if let Some(first) = saturated.first() {
         let (count, first) = (saturated.len(), first.with_str(|text| printable(text).into_owned()));
         tracing::warn!("{count} sums, among them that of {first}, reached 2^64-1 and stayed there");
+    }
+    let names = tally.totals().flat_map(Table::entries).map(|(name, _)| name);
+    if let Some(advice) = case_advice(names, |name| tally.total_of(name).is_some()) {
+        tracing::warn!("{advice}");
     }
     let mut count =
         format!("{}, {}", counted(tally.counts.counted, "record"), counted(tally.subscribers(), "subscriber"));

@@ -43,7 +43,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     report.zone = config.input.zone.clone();
     let at = args.at.map(|at| parse::time(&at, &report.zone).map_err(|why| WrongCall(format!("--at: {why}"))));
     let at = at.transpose()?;
-    let wanted: BTreeSet<_> = args.subscribers.iter().map(|text| Subscriber::new(text.trim())).collect();
+    let wanted: BTreeSet<_> = args.subscribers.iter().map(|text| config.input.mapping.subscriber(text)).collect();
 
     let admin = Admin::connect(kafka::Cluster::new(&config))?;
     let subscribers: Vec<_> = wanted.iter().cloned().collect();

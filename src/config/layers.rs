@@ -33,6 +33,8 @@ pub enum Purpose {
     Reading,
     Cluster,
     Serving,
+    /// Serving until it is stopped. The service then reads the subscriber table itself, and waits for a good one.
+    Running,
 }
 
 /// What the command line says.

@@ -141,7 +141,9 @@ impl Config {
         let mut input = input::read(&root)?;
         let subscribers_file = subscribers.read("file", Node::text)?.map(|file| folder.join(file));
         let table = |file: &Node| file.parsed(|name| input::table(&folder.join(name), &input.mapping));
-        if let Some(table) = subscribers.read("file", table)? {
+        if purpose != Purpose::Running
+            && let Some(table) = subscribers.read("file", table)?
+        {
             input.mapping = input.mapping.with_table(table.into());
         }
         let config = Self {

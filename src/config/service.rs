@@ -62,7 +62,7 @@ pub fn http(root: &Table, purpose: Purpose) -> Result<Http> {
     };
     let is_exposed = !http.listen.ip().is_loopback() && http.token.is_none() && !http.public;
     match table.get("listen") {
-        Some(listen) if is_exposed && purpose == Purpose::Serving => Err(listen.error(format!(
+        Some(listen) if is_exposed && purpose >= Purpose::Serving => Err(listen.error(format!(
             "listening on {} would show subscribers to the network; set `[http] token` (FLOWTALLY_HTTP_TOKEN), \
              or `[http] public = true` to allow that",
             http.listen
@@ -77,7 +77,7 @@ pub fn metrics(root: &Table, purpose: Purpose) -> Result<Metrics> {
     let labels = |node: &Node| match (node.choice(&["plain", "pseudonym", "off"].map(|name| (name, name)))?, key) {
         ("plain", _) => Ok(Labels::Plain),
         ("pseudonym", Some(key)) => Ok(Labels::Pseudonym(Secret::new(key))),
-        ("pseudonym", None) if purpose == Purpose::Serving => {
+        ("pseudonym", None) if purpose >= Purpose::Serving => {
             Err(node.error("pseudonyms need a secret key; set `[metrics] key` or FLOWTALLY_METRICS_KEY"))
         }
         _ => Ok(Labels::Off),

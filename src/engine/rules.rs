@@ -76,7 +76,8 @@ pub trait Quotas: Send + Sync {
 
 impl Quotas for SubscriberTable {
     fn terms(&self, subscriber: &Subscriber) -> (Option<&str>, Option<u64>) {
-        self.terms(subscriber)
+        let terms = self.terms(subscriber, Millis::MAX);
+        (terms.plan, terms.quota)
     }
 }
 

@@ -145,7 +145,7 @@ async fn alerts(State(app): Shared) -> Answer {
 
 async fn subscriber(State(app): Shared, id: Result<Path<String>, PathRejection>) -> Answer {
     let Path(id) = id.map_err(|error| bad_request(error.body_text()))?;
-    let subscriber = Subscriber::new(id.trim());
+    let subscriber = app.config.input.mapping.subscriber(&id);
     let found = match app.board.subscriber(&subscriber) {
         Lookup::Found(found) => found,
         Lookup::NeverSeen => {

@@ -60,6 +60,8 @@ pub fn judge(status: &Status, minute: Option<&Rate>, commit_every: Duration, now
         (Level::Error, format!("nothing has been committed for {}: see the log", HumanDuration(stalled)))
     } else if status.view.as_ref().is_some_and(|view| view.saturated) {
         (Level::Error, "a sum has reached 2^64-1 and stays there: look for absurd counters in the input".into())
+    } else if let Some(problem) = &status.table_problem {
+        (Level::Warning, format!("counting with the last good subscriber table: {problem}"))
     } else if rejected > records / 1000.0 {
         (Level::Warning, format!("rejecting {:.1}% of records: see the rejects topic", 100.0 * rejected / records))
     } else if lag > 10_000 && lag as f64 > records * (commit_every + PATIENCE).as_secs_f64() {

@@ -80,8 +80,8 @@ fn records(out: &mut Exposition, config: &Config, status: &Status) {
         .count(&[], counts.future_dated);
     out.metric("default_sampled_records_total", "Flows without a sampling rate, scaled by the default.")
         .count(&[], counts.default_sampled);
-    out.metric("subscriber_table_stale", "1 while the subscriber table's file is bad and the last good one is in use.")
-        .count(&[], status.has_stale_table.into());
+    out.metric("subscriber_table_stale", "1 while the subscriber table's file is missing, bad or looks cut.")
+        .count(&[], status.table_problem.is_some().into());
     out.metric("input_bytes_total", "The size of the messages read.").count(&[], counts.input_bytes);
     out.metric("traffic_bytes_total", "Subscribers' traffic.")
         .count(&[("direction", "up")], counts.traffic.up_bytes)

@@ -1,5 +1,6 @@
 //! Subscribers' letter case. Many RADIUS servers accept `Mara` for `mara`, and report the name as it was typed.
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Subscriber;
@@ -30,11 +31,33 @@ impl Case {
 #[inline]
 pub(super) fn lowered(name: &Subscriber) -> Option<Subscriber> {
     let may_change = |byte: &u8| byte.is_ascii_uppercase() || !byte.is_ascii();
-    if !name.with_bytes(|bytes| bytes.iter().any(may_change)) {
+    if !name.may_have_letters() || !name.with_bytes(|bytes| bytes.iter().any(may_change)) {
         return None;
     }
     let lower = name.with_str(|name| Case::Lower.subscriber(name));
     (lower != *name).then_some(lower)
+}
+
+/// Advice, if some of the names differ only in letter case. `is_known` says whether a name is among them.
+pub fn case_advice<'a>(
+    names: impl Iterator<Item = &'a Subscriber>,
+    is_known: impl Fn(&Subscriber) -> bool,
+) -> Option<String> {
+    // Only names with capitals are held, each under its lower case.
+    let (mut capitalised, mut twins) = (HashMap::default(), Vec::new());
+    for name in names {
+        let Some(lower) = lowered(name) else { continue };
+        if is_known(&lower) {
+            twins.push((name, lower));
+        } else if let Some(other) = capitalised.insert(lower, name) {
+            twins.push((name.min(other), name.max(other).clone()));
+        }
+    }
+    let (one, other) = twins.into_iter().min()?;
+    Some(format!(
+        "{one:?} and {other:?} differ only in letter case, and are counted apart: if they are one subscriber, set \
+         case = \"lower\" under [input]"
+    ))
 }
 
 #[cfg(test)]

@@ -28,7 +28,7 @@ mod text;
 mod time;
 mod usage;
 
-pub use case::Case;
+pub use case::{Case, case_advice};
 pub use layout::Layout;
 pub use mapping::Mapping;
 pub use outcome::{Collected, Reason, Record, Rejected, Sink, Skip};
@@ -37,7 +37,7 @@ pub use reading::{Id, Reading, Report, Retention, Status};
 pub use rewrite::Rewriter;
 pub use spec::{DedupSpec, Filter, FlowsSpec, InputSpec, MappingError, RadiusSpec};
 pub use subscriber::Subscriber;
-pub use table::{SubscriberTable, TableError};
+pub use table::{SubscriberTable, TableError, Terms};
 pub use text::{HeaderError, Separator, guess_roles};
 pub use time::{parse_duration, parse_time};
 pub use usage::{Measure, Usage};

@@ -69,6 +69,15 @@ impl Subscriber {
         }
     }
 
+    /// A quick test that is `false` for a phone number or an IPv4 address, and `true` for any text with a letter.
+    #[inline]
+    pub(super) fn may_have_letters(&self) -> bool {
+        match &self.0 {
+            Repr::Short(head, tail) => (head.get() | tail) & 0xC0C0_C0C0_C0C0_C0C0 != 0,
+            Repr::Long(_) => true,
+        }
+    }
+
     /// Where the text is, if it is too long to be held inline. Asking reads none of it.
     #[inline]
     pub fn address(&self) -> Option<*const u8> {

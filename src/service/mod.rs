@@ -31,12 +31,13 @@ use self::session::{Outcome, Session};
 pub use self::status::{Board, Lookup, Phase, Status};
 pub use self::stop::Stop;
 use self::stop::Stopped;
+pub use self::table::TableProblem;
 use self::table::TableWatch;
 pub use self::topics::{Need, Topics};
 use crate::config::Config;
 use crate::engine::{Offsets, Quotas, Rules};
 use crate::kafka::{self, Admin, Cluster, Membership};
-use crate::record::{Mapping, Millis};
+use crate::record::{Mapping, Millis, SubscriberTable};
 
 /// How long a run that is meant to end waits for a broker or for its shares.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -134,6 +135,8 @@ struct Service<'a> {
 impl Service<'_> {
     /// Everything made in here is dropped when it fails.
     fn work(&mut self, is_recovery: bool) -> anyhow::Result<()> {
+        // Before the group is joined, so that an instance without a table leaves the shares to those that have one.
+        self.wait_for_table()?;
         self.admin.reach()?;
         let inputs = self.admin.require(&self.config.input.topics)?;
         if self.options.until_end && self.last_offsets.is_none() {
@@ -156,8 +159,9 @@ impl Service<'_> {
                 continue;
             }
             // Before a share is taken, or it would alert by the quotas that a standby started with.
-            if let Ok(mapping) = self.table.changes.try_recv() {
-                self.mapping = mapping;
+            self.wait_for_table()?;
+            if let Some(table) = self.new_table() {
+                self.mapping = self.mapping.with_table(table);
                 held.values_mut().for_each(|holding| holding.share.ledger.set_quotas(self.quotas()));
             }
             if let Some((&share, &term)) = assigned.iter().find(|(share, _)| !held.contains_key(share)) {
@@ -170,6 +174,35 @@ impl Service<'_> {
             }
             idle_since = Instant::now();
         }
+    }
+
+    /// Returns at once if there is a good subscriber table, or if the config names none.
+    fn wait_for_table(&self) -> anyhow::Result<()> {
+        let mut told = None;
+        while self.config.subscribers_file.is_some() && self.table.table().is_none() {
+            match self.table.problem() {
+                Some(bad @ TableProblem::Bad(_)) if self.options.until_end => return Err(bad.into()),
+                Some(problem) if told.as_ref() != Some(&problem) => {
+                    warn!("{problem}. Waiting for a good subscriber table, and counting nothing until then");
+                    self.enter(Phase::Waiting(format!("waiting for a good subscriber table: {problem}")));
+                    told = Some(problem);
+                }
+                _ => {}
+            }
+            select! {
+                recv(self.stop.signal()) -> _ => return Err(Stopped.into()),
+                recv(self.table.changed) -> _ => {}
+            }
+        }
+        if told.is_some() {
+            self.enter(Phase::Starting);
+        }
+        Ok(())
+    }
+
+    /// The newest good subscriber table, unless it is in use.
+    fn new_table(&self) -> Option<Arc<SubscriberTable>> {
+        self.table.table().filter(|table| self.mapping.table().is_none_or(|in_use| !Arc::ptr_eq(in_use, table)))
     }
 
     fn join(&mut self, is_recovery: bool) -> Result<Arc<Membership>, kafka::Error> {
@@ -221,6 +254,7 @@ impl Service<'_> {
             status.lag.retain(|_, _| phase != Phase::Standby);
             (status.phase, status.time, status.view) = (phase, now(), None);
             (status.held, status.lookouts) = Default::default();
+            status.table_problem = self.table.problem();
         });
     }
 }

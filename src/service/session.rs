@@ -107,7 +107,7 @@ impl<'a> Session<'a> {
             shown.refresh(self.service, self.held, &ends, is_settled || is_stopping);
             footprint.follow(self.held.values().map(|held| held.share.entries()).sum(), is_settled);
 
-            let has_new_table = !self.service.table.changes.is_empty();
+            let has_new_table = self.service.new_table().is_some();
             if is_stopping {
                 return Err(Stopped.into());
             } else if self.held.len() != before || assigned.len() != before || inputs != self.inputs || has_new_table {
@@ -133,6 +133,7 @@ impl<'a> Session<'a> {
                 recv(self.readers.handovers) -> handover => self.take(handover??)?,
                 recv(self.service.stop.signal()) -> _ => break,
                 recv(membership.changed) -> _ => break,
+                recv(self.service.table.changed) -> _ => break,
                 default(due.saturating_duration_since(Instant::now())) => break,
             }
         }

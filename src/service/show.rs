@@ -20,6 +20,10 @@ pub struct Shown(Option<(Instant, Duration)>);
 impl Shown {
     /// With `is_calm`, no later commit may come to show these figures.
     pub fn refresh(&mut self, service: &Service, held: &BTreeMap<u16, Holding>, ends: &Offsets, is_calm: bool) {
+        let problem = service.table.problem();
+        if problem != service.board.status().table_problem {
+            service.board.update(|status| status.table_problem = problem);
+        }
         // A view is slow when very many are over a threshold. It gets a fiftieth of the committer's time at most.
         let pause = |cost: Duration| (50 * cost).clamp(if is_calm { Duration::ZERO } else { EVERY }, 12 * EVERY);
         if self.0.is_some_and(|(started, cost)| started.elapsed() < pause(cost)) {
@@ -39,7 +43,6 @@ impl Shown {
             status.phase = if view.is_some() { Phase::Running } else { Phase::Standby };
             (status.view, status.time, status.up_to_date) = (view, now(), Some(now()));
             status.committed_at_view = status.committed.clone();
-            status.has_stale_table = service.table.is_stale();
             status.held = held.keys().copied().collect();
             status.lookouts = held.keys().copied().zip(lookouts).collect();
             status.lag = positions(held).into_iter().filter_map(lag).collect();

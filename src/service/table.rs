@@ -1,82 +1,194 @@
-//! Watches the subscriber table's file, and reads it again when it has changed.
+//! Watches the subscriber table's file, and decides when a new version of it is taken.
+//!
+//! Half a table is a valid table, and what is counted under it stays counted. So a file that may be a stalled copy is
+//! taken only once it has stood still for a minute.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use tracing::{info, warn};
 
 use crate::config::Config;
 use crate::record::{Mapping, SubscriberTable};
+use crate::report::counted;
 
-/// A file is read once it has stayed the same from one look to the next, since half a table is a valid table.
+/// A changed file is read once it has stayed the same from one look to the next.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+/// How long a file that looks cut must stay the same.
+const STAND_STILL: Duration = Duration::from_secs(60);
+
+/// Why the file is not the table in use. The text names no subscriber.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TableProblem {
+    #[error("{0}")]
+    Bad(String),
+    #[error("{0}, as if a copy had stalled; it is taken once it has stood still for a minute")]
+    LooksCut(String),
+}
 
 /// The thread ends when this is dropped.
 pub struct TableWatch {
-    /// The mapping with each good new table.
-    pub changes: Receiver<Mapping>,
-    is_stale: Arc<AtomicBool>,
+    /// Has a message when the table or the problem has changed.
+    pub changed: Receiver<()>,
+    shared: Arc<Shared>,
     _alive: Sender<()>,
 }
 
-impl TableWatch {
-    pub fn start(config: &Config) -> Self {
-        let ((send, changes), (_alive, alive)) = (bounded(1), bounded(0));
-        let is_stale = Arc::new(AtomicBool::new(false));
-        if let Some(path) = config.subscribers_file.clone() {
-            let (mapping, untaken, is_stale) = (config.input.mapping.clone(), changes.clone(), is_stale.clone());
-            let publish = move |mapping| {
-                _ = untaken.try_recv();
-                _ = send.send(mapping);
-            };
-            let watch = move || watch(path, mapping, &alive, &is_stale, publish);
-            std::thread::Builder::new().name("table".into()).spawn(watch).expect("a thread can be started");
-        }
-        Self { changes, is_stale, _alive }
-    }
+struct Shared {
+    state: Mutex<State>,
+    changed: Sender<()>,
+}
 
-    /// Whether the file is bad, and an earlier table is in use.
-    pub fn is_stale(&self) -> bool {
-        self.is_stale.load(Relaxed)
+#[derive(Default)]
+struct State {
+    taken: Option<Version>,
+    /// How many rows the last table that was in use had.
+    rows: usize,
+    problem: Option<TableProblem>,
+}
+
+/// What the file held at one time, and when it will have stood still for long enough to be beyond doubt.
+#[derive(Clone)]
+struct Version {
+    path: PathBuf,
+    table: Arc<SubscriberTable>,
+    trusted_from: Instant,
+}
+
+impl Version {
+    /// `rows` is how many the table before it had.
+    fn doubt(&self, rows: usize) -> Option<TableProblem> {
+        let sign = match self.table.rows() {
+            _ if Instant::now() >= self.trusted_from => return None,
+            0 => "has no rows".into(),
+            _ if self.table.ends_in_mid_line() => "has no line break after its last row".into(),
+            left if left * 10 < rows * 9 => format!("has {} where it had {rows}", counted(left as u64, "row")),
+            _ => return None,
+        };
+        Some(TableProblem::LooksCut(format!("{} {sign}", self.path.display())))
     }
 }
 
-fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
+impl TableWatch {
+    /// Has had a first look at the file when it returns.
+    pub fn start(config: &Config) -> Self {
+        let ((send, changed), (_alive, alive)) = (bounded(1), bounded::<()>(0));
+        let shared = Arc::new(Shared { state: Mutex::default(), changed: send });
+        if let Some(path) = &config.subscribers_file {
+            let mut file =
+                File { path: path.clone(), mapping: config.input.mapping.clone(), seen: stamp(path), read: None };
+            file.look(&shared);
+            let shared = shared.clone();
+            let watch = move || {
+                while alive.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
+                    file.look(&shared);
+                }
+            };
+            std::thread::Builder::new().name("table".into()).spawn(watch).expect("a thread can be started");
+        }
+        Self { changed, shared, _alive }
+    }
+
+    /// The newest good table.
+    pub fn table(&self) -> Option<Arc<SubscriberTable>> {
+        self.shared.lock().taken.as_ref().map(|version| version.table.clone())
+    }
+
+    pub fn problem(&self) -> Option<TableProblem> {
+        self.shared.lock().problem.clone()
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes what the file holds now, unless it is bad or looks cut.
+    fn offer(&self, read: &Result<Version, TableProblem>) {
+        let mut state = self.lock();
+        let doubt = |version: &Version| version.doubt(state.rows);
+        let is_taken =
+            |version: &Version| state.taken.as_ref().is_some_and(|it| Arc::ptr_eq(&it.table, &version.table));
+        let problem = match read {
+            Err(problem) => Some(problem.clone()),
+            Ok(version) if is_taken(version) => None,
+            Ok(version) if let Some(problem) = doubt(version) => Some(problem),
+            Ok(version) => {
+                let rows = version.table.rows();
+                let changed = if state.taken.is_some() { "changed " } else { "" };
+                info!("read the {changed}subscriber table {}: {}", version.path.display(), counted(rows as u64, "row"));
+                (state.taken, state.rows) = (Some(version.clone()), rows);
+                _ = self.changed.try_send(());
+                None
+            }
+        };
+        if problem != state.problem {
+            if let (Some(problem), Some(_)) = (&problem, &state.taken) {
+                warn!("{problem}. Keeping the last good subscriber table");
+            }
+            state.problem = problem;
+            _ = self.changed.try_send(());
+        }
+    }
+}
+
+/// When a file was last written, and its length. `None` if there is no such file.
+type Stamp = Option<(SystemTime, u64)>;
+
+fn stamp(path: &Path) -> Stamp {
     let metadata = std::fs::metadata(path).ok()?;
     Some((metadata.modified().ok()?, metadata.len()))
 }
 
-fn watch(path: PathBuf, mut mapping: Mapping, alive: &Receiver<()>, is_stale: &AtomicBool, publish: impl Fn(Mapping)) {
-    let (mut seen, mut read) = (stamp(&path), None);
-    while alive.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
-        let before = std::mem::replace(&mut seen, stamp(&path));
-        if seen != before || read == Some(seen) {
-            continue;
-        }
-        let table = reread(&path, &mapping);
-        if stamp(&path) != seen {
-            continue;
-        }
-        read = Some(seen);
-        is_stale.store(table.is_err(), Relaxed);
-        match table {
-            Ok(None) => {}
-            Ok(Some(table)) => {
-                info!("read the changed subscriber table {}: {} rows", path.display(), table.rows());
-                mapping = mapping.with_table(Arc::new(table));
-                publish(mapping.clone());
-            }
-            Err(error) => warn!("{}: {error}. Keeping the last good subscriber table", path.display()),
-        }
-    }
+struct File {
+    path: PathBuf,
+    mapping: Mapping,
+    /// At the last look.
+    seen: Stamp,
+    read: Option<(Stamp, Result<Version, TableProblem>)>,
 }
 
-/// `None` if it is the table in use.
-fn reread(path: &Path, mapping: &Mapping) -> anyhow::Result<Option<SubscriberTable>> {
-    let file = std::fs::read(path)?;
-    let is_new = mapping.table().is_none_or(|table| !table.is_from(&file));
-    Ok(is_new.then(|| mapping.parse_table(&file)).transpose()?)
+impl File {
+    fn look(&mut self, shared: &Shared) {
+        let before = std::mem::replace(&mut self.seen, stamp(&self.path));
+        if self.seen != before {
+            return;
+        }
+        if self.read.as_ref().is_none_or(|(read_at, _)| *read_at != self.seen) {
+            let file = match std::fs::read(&self.path) {
+                Ok(file) => file,
+                // It is tried again at each look, since mending its permissions does not change its stamp.
+                Err(error) => {
+                    return shared
+                        .offer(&Err(TableProblem::Bad(format!("cannot read {}: {error}", self.path.display()))));
+                }
+            };
+            let known = shared.lock().taken.as_ref().map(|version| version.table.clone());
+            let version = self.version(&file, known.or(self.mapping.table().cloned()));
+            if stamp(&self.path) != self.seen {
+                return;
+            }
+            self.read = Some((self.seen, version));
+        }
+        if let Some((_, version)) = &self.read {
+            shared.offer(version);
+        }
+    }
+
+    /// A file that still holds the `known` table is not parsed again.
+    fn version(&self, file: &[u8], known: Option<Arc<SubscriberTable>>) -> Result<Version, TableProblem> {
+        let path = self.path.display();
+        let table = match known.filter(|table| table.is_from(file)) {
+            Some(table) => table,
+            None => {
+                self.mapping.parse_table(file).map_err(|error| TableProblem::Bad(format!("{path}, {error}")))?.into()
+            }
+        };
+        let age = self.seen.and_then(|(written, _)| written.elapsed().ok()).unwrap_or_default();
+        Ok(Version { path: self.path.clone(), table, trusted_from: Instant::now() + STAND_STILL.saturating_sub(age) })
+    }
 }

@@ -132,7 +132,7 @@ fn sessions_are_exact_across_partitions_shares_and_kills() {
     let mut lines = Vec::new();
     let used = sessions(2000, &mut lines);
     let rows: String = (0..1000).map(|user| format!("u{user},account{}\n", user / 2)).collect();
-    write(&job, "subscribers.csv", format!("match,subscriber\n{rows}"));
+    write(&job, "subscribers.csv", format!("match,subscriber\n{rows}\n"));
     job.configure(&format!("shares = 3\ncheckpoint.every = '100ms'\n{RADIUS}{TABLE}"));
     for part in lines.chunks(lines.len() / 3 + 1) {
         let (before, service) = (job.committed(), job.start(&[]));
@@ -184,18 +184,18 @@ fn a_line_sent_again_across_a_restart_counts_once_and_ids_are_forgotten() {
 fn a_changed_table_is_taken_up_and_a_bad_one_is_not() {
     let alert = "window = [{ size = 'month' }]\nalert = [{ name = 'quota', window = 'month', above = '80%' }]";
     let job = Job::new(1).with(&format!("{TABLE}{alert}"));
-    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,A,1000");
+    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,A,1000\n");
     let service = job.start(&[]);
     let count = |bytes| {
         job.produce(&[Record::new("sim", at("10:00:00"), bytes)]);
         job.wait_committed(&service);
     };
     count(100);
-    write(&job, "subscribers.csv", "match,subscriber\nsim,B\nsim,C");
+    write(&job, "subscribers.csv", "match,subscriber\nsim,B\nsim,C\n");
     service.wait_for_log("line 3");
     service.wait_until("the metric", || service.metric("flowtally_subscriber_table_stale", &[]) == 1.0);
     count(20);
-    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,B,\n,A,150");
+    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,B,\n,A,150\n");
     let alerts = job.wait_for_rows(&service, "alert", 1);
     assert_eq!((&*alerts[0].subscriber, &alerts[0].json["threshold"]), ("A", &json!(120)));
     count(3);
@@ -208,12 +208,12 @@ fn a_changed_table_is_taken_up_and_a_bad_one_is_not() {
 fn a_standby_does_not_alert_by_a_quota_that_was_raised_while_it_waited() {
     let alert = "window = [{ size = 'month' }]\nalert = [{ name = 'quota', window = 'month', above = '100%' }]";
     let job = Job::new(1).with(&format!("{TABLE}{alert}"));
-    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,A,100");
+    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,A,100\n");
     let owner = job.start(&[]);
     owner.wait_ready();
     let standby = job.start(&[]);
     standby.wait_for_log("standing by");
-    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,A,10000");
+    write(&job, "subscribers.csv", "match,subscriber,quota\nsim,A,10000\n");
     standby.wait_for_log("read the changed subscriber table");
     owner.wait_until("the new table", || owner.log().matches("reading 1 partition").count() > 1);
     job.produce(&[Record::new("sim", at("10:00:00"), 500)]);
@@ -228,7 +228,7 @@ fn a_standby_does_not_alert_by_a_quota_that_was_raised_while_it_waited() {
 fn a_session_is_not_billed_again_when_the_table_gives_its_user_away() {
     let job = Job::new(1).with(&format!("{RADIUS}{TABLE}"));
     for (owner, age, up) in [("A", 0, 0), ("A", 300, 700), ("B", 600, 750)] {
-        write(&job, "subscribers.csv", format!("match,subscriber\nbob,{owner}"));
+        write(&job, "subscribers.csv", format!("match,subscriber\nbob,{owner}\n"));
         job.kafka.produce(&job.input, [report("bob", at("10:00:00") + age * 1000, age, up)]);
         job.catch_up();
     }

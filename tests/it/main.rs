@@ -19,5 +19,6 @@ mod service;
 mod state;
 mod sum;
 pub mod support;
+mod table;
 mod totals;
 mod tutorial;

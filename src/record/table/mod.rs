@@ -1,7 +1,9 @@
 //! The subscriber table: whose an id or an address is at a given time, and each subscriber's plan and quota.
 
 mod header;
+mod owners;
 mod parse;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -12,7 +14,10 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 use ipnet::IpNet;
 
+use self::owners::Owners;
 pub use self::parse::TableError;
+use self::terms::History;
+pub use self::terms::Terms;
 use super::{Millis, Subscriber, flows};
 
 #[derive(Default)]
@@ -21,40 +26,15 @@ pub struct SubscriberTable {
     networks: HashMap<IpNet, Owners>,
     /// The prefix lengths in `networks`, longest first: for IPv4, and for IPv6. Tables have few.
     lengths: [Vec<u8>; 2],
-    terms: HashMap<Subscriber, Terms>,
+    terms: HashMap<Subscriber, History>,
+    changes: Vec<(Millis, Subscriber)>,
     plans: Vec<String>,
     has_dates: bool,
     rows: usize,
     fingerprint: u64,
     /// Of the file's bytes.
     checksum: u64,
-}
-
-/// Who has held one id or network, and from when.
-enum Owners {
-    Always(Subscriber),
-    /// Oldest first.
-    Dated(Vec<(Millis, Subscriber)>),
-}
-
-impl Owners {
-    fn at(&self, time: Millis) -> Option<&Subscriber> {
-        match self {
-            Self::Always(owner) => Some(owner),
-            Self::Dated(owners) => {
-                owners[..owners.partition_point(|(from, _)| *from <= time)].last().map(|(_, who)| who)
-            }
-        }
-    }
-}
-
-/// From the subscriber's newest row that gives any.
-#[derive(Clone, Copy)]
-struct Terms {
-    from: Millis,
-    /// A position in `plans`.
-    plan: Option<u32>,
-    quota: Option<u64>,
+    ends_in_mid_line: bool,
 }
 
 impl SubscriberTable {
@@ -80,10 +60,15 @@ impl SubscriberTable {
             .find_map(|&length| self.networks.get(&IpNet::new_assert(network.addr(), length).trunc())?.at(time))
     }
 
-    /// The subscriber's plan and quota.
-    pub fn terms(&self, subscriber: &Subscriber) -> (Option<&str>, Option<u64>) {
-        let Some(terms) = self.terms.get(subscriber) else { return (None, None) };
-        (terms.plan.map(|plan| self.plans[plan as usize].as_str()), terms.quota)
+    /// The subscriber's plan and quota at that time.
+    #[inline]
+    pub fn terms(&self, subscriber: &Subscriber, time: Millis) -> Terms<'_> {
+        self.terms.get(subscriber).map_or(Terms::NONE, |history| history.at(time, &self.plans))
+    }
+
+    /// Each time at which a subscriber's terms change, oldest first.
+    pub fn changes(&self) -> &[(Millis, Subscriber)] {
+        &self.changes
     }
 
     /// Every plan that a row names.
@@ -98,6 +83,11 @@ impl SubscriberTable {
 
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    /// Whether its last line has no line break, as when a copy has been cut off.
+    pub fn ends_in_mid_line(&self) -> bool {
+        self.ends_in_mid_line
     }
 
     /// Whether an owner depends on the record's time.

@@ -10,13 +10,15 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::SubscriberTable;
 use super::header::Header;
-use super::values::{quota, resembles_network, text};
-use super::{Owners, SubscriberTable, Terms};
+use super::owners::{Lease, Owners};
+use super::terms::Step;
+use super::values::{is_total, quota, resembles_network, text, time, until};
 use crate::record::number::plain_phone;
 use crate::record::text::simplify;
 use crate::record::time::TimeFormat;
-use crate::record::{Case, Millis, Subscriber, flows};
+use crate::record::{Case, Millis, flows};
 
 /// The message names a column and never a value, so it may be logged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,9 +31,6 @@ pub struct TableError {
 /// After this many rows, room is made for the rest.
 const SAMPLE: usize = 1000;
 
-/// The `from` of a row without one.
-const ALWAYS: Millis = Millis::MIN;
-
 impl SubscriberTable {
     pub(in crate::record) fn parse(file: &[u8], times: &TimeFormat, case: Case) -> Result<Self, TableError> {
         let mut text = Vec::with_capacity(file.len());
@@ -43,11 +42,8 @@ impl SubscriberTable {
             TableError { line: 1 + count(b'\n').max(count(b'\r')), message }
         };
 
-        let header = Header::find(&text).ok_or_else(|| {
-            error(0, "there is no header: the first row must name the columns `match` and `subscriber`".into())
-        })?;
+        let header = Header::find(&text).map_err(|(at, message)| error(at, message))?;
         let Header { start, separator, .. } = header;
-        header.check().map_err(|message| error(start, message))?;
 
         let lines = memchr::memchr_iter(b'\n', &text).count().min(text.len() / 16);
         let mut builder = Builder { table: Self::default(), header, times, case, plans: HashMap::default(), lines };
@@ -55,10 +51,20 @@ impl SubscriberTable {
         let mut row = ByteRecord::new();
         while rows.read_byte_record(&mut row).map_err(|cause| error(start, cause.to_string()))? {
             let at = start + row.position().map_or(0, |position| position.byte() as usize);
-            builder.add(&row).map_err(|message| error(at, message))?;
+            if let Err(message) = builder.add(&row)
+                && !builder.is_totals_row(&row)
+            {
+                return Err(error(at, message));
+            }
         }
-        builder.table.lengths.iter_mut().for_each(|lengths| lengths.sort_by(|a, b| b.cmp(a)));
-        Ok(Self { checksum: xxh3_64(file), ..builder.table })
+        let mut table = builder.table;
+        table.lengths.iter_mut().for_each(|lengths| lengths.sort_by(|a, b| b.cmp(a)));
+        for (subscriber, history) in &mut table.terms {
+            history.complete();
+            table.changes.extend(history.changes().map(|time| (time, subscriber.clone())));
+        }
+        table.changes.sort_unstable();
+        Ok(Self { checksum: xxh3_64(file), ends_in_mid_line: !matches!(text.last(), Some(b'\n' | b'\r')), ..table })
     }
 }
 
@@ -90,39 +96,60 @@ impl Builder<'_> {
             return Err("a quote is not closed, and takes in the rows below: close it".into());
         }
         let cell = |at: Option<usize>| at.map_or(Ok(""), |at| text(row, at, &header.names[at]));
-        let (key, subscriber, plan) = (cell(Some(header.key))?, cell(Some(header.subscriber))?, cell(header.plan)?);
-        if (key.is_empty() && subscriber.is_empty())
-            || (key.eq_ignore_ascii_case("match") && simplify(subscriber) == "subscriber")
-        {
+        let (key, subscriber, plan) = (cell(header.key)?, cell(Some(header.subscriber))?, cell(header.plan)?);
+        let is_header =
+            (header.key.is_none() || key.eq_ignore_ascii_case("match")) && simplify(subscriber) == "subscriber";
+        if is_header || (key.is_empty() && subscriber.is_empty()) {
             return Ok(());
         }
-        if subscriber.is_empty() {
-            return Err("`subscriber` is empty: fill it in, or remove the row".into());
-        }
-        let (key, subscriber) = (plain_phone(key), self.case.subscriber(plain_phone(subscriber)));
-        let from = match cell(header.from)? {
-            "" => ALWAYS,
-            from => {
-                self.times.parse(from.as_bytes()).ok().filter(|_| !self.times.is_day_number(from.as_bytes())).ok_or(
-                    "`from` is not a time that can only be read one way: write it like 2026-03-01 or 2026-03-01 12:00",
-                )?
-            }
-        };
+        let from = time(cell(header.from)?, "from", self.times)?;
+        let until = until(cell(header.until)?, self.times)?;
         let quota = match &header.quota {
             Some((at, unit)) => quota(cell(Some(*at))?, unit)?,
             None => None,
         };
+        let has_terms = !plan.is_empty() || quota.is_some();
+        if subscriber.is_empty() && (from.is_none() || until.is_some() || has_terms) {
+            return Err("`subscriber` is empty: fill it in, or give only `match` and `from` to release it".into());
+        }
+        if key.is_empty() && !has_terms && header.key.is_some() {
+            return Err("`match` is empty: fill it in, or remove the row".into());
+        }
+        if key.is_empty() && until.is_some() {
+            return Err("`until` ends a `match`, and the row has none: to end a plan or quota, add a row with the \
+                        next one and its `from`"
+                .into());
+        }
+        if until.is_some() && until <= from {
+            return Err("`until` is not after `from`: it is the first moment that no longer belongs to the row".into());
+        }
+
+        let from = from.unwrap_or(Millis::MIN);
+        let owner = (!subscriber.is_empty()).then(|| self.case.subscriber(plain_phone(subscriber)));
+        if let Some(subscriber) = &owner
+            && has_terms
+        {
+            let plan = (!plan.is_empty()).then(|| self.plan(plan));
+            self.table.terms.entry(subscriber.clone()).or_default().add(Step { from, plan, quota })?;
+        }
+        if !key.is_empty() {
+            self.add_lease(plain_phone(key), Lease { from, until, owner })?;
+        }
         self.table.rows += 1;
         if self.table.rows == SAMPLE {
             self.make_room();
         }
-        let plan = (!plan.is_empty()).then(|| self.plan(plan));
-        self.add_terms(&subscriber, Terms { from, plan, quota })?;
-        if key.is_empty() && (plan.is_some() || quota.is_some()) {
-            Ok(())
-        } else {
-            self.add_owner(key, from, subscriber)
-        }
+        Ok(())
+    }
+
+    /// Asked only of a row that cannot be read, so a subscriber may be called `total`. A row that has both a `match`
+    /// and a `subscriber` is never left out.
+    fn is_totals_row(&self, row: &ByteRecord) -> bool {
+        let is_empty =
+            |at: Option<usize>| at.and_then(|at| row.get(at)).is_none_or(|cell| cell.trim_ascii().is_empty());
+        let first = row.iter().find(|cell| !cell.trim_ascii().is_empty()).unwrap_or_default();
+        is_total(&String::from_utf8_lossy(first))
+            && (is_empty(self.header.key) || is_empty(Some(self.header.subscriber)))
     }
 
     /// Takes the rest of the file to be like its beginning. Tables that grow step by step touch twice the memory.
@@ -141,64 +168,38 @@ impl Builder<'_> {
         })
     }
 
-    fn add_terms(&mut self, subscriber: &Subscriber, new: Terms) -> Result<(), String> {
-        if new.plan.is_none() && new.quota.is_none() {
-            return Ok(());
-        }
-        let old = self.table.terms.entry(subscriber.clone()).or_insert(new);
-        let differ = old.plan.zip(new.plan).is_some_and(|(a, b)| a != b)
-            || old.quota.zip(new.quota).is_some_and(|(a, b)| a != b);
-        if differ && old.from == new.from {
-            return Err("an earlier row gives this subscriber another plan or quota: make them agree".into());
-        }
-        let (newer, older) = if new.from > old.from { (new, *old) } else { (*old, new) };
-        *old = Terms { from: newer.from, plan: newer.plan.or(older.plan), quota: newer.quota.or(older.quota) };
-        Ok(())
-    }
-
-    fn add_owner(&mut self, key: &str, from: Millis, owner: Subscriber) -> Result<(), String> {
+    fn add_lease(&mut self, key: &str, lease: Lease) -> Result<(), &'static str> {
         let table = &mut self.table;
-        let hash = owner.with_bytes(|owner| xxh3_64_with_seed(key.as_bytes(), xxh3_64_with_seed(owner, from as u64)));
+        let seed =
+            lease.until.map_or(lease.from as u64, |until| xxh3_64_with_seed(&until.to_le_bytes(), lease.from as u64));
+        let seed = lease.owner.as_ref().map_or(seed, |owner| owner.with_bytes(|owner| xxh3_64_with_seed(owner, seed)));
+        table.has_dates |= lease.is_dated();
         let is_new = match flows::network(key) {
             Some(network) => {
                 let lengths = &mut table.lengths[usize::from(network.addr().is_ipv6())];
                 if !lengths.contains(&network.prefix_len()) {
                     lengths.push(network.prefix_len());
                 }
-                assign(&mut table.networks, network, from, owner)?
+                assign(&mut table.networks, network, lease)?
             }
-            None if key.is_empty() => return Err("`match` is empty: fill it in, or remove the row".into()),
             None if resembles_network(key) => {
-                return Err(
-                    "`match` is not a valid address or prefix: write it like 100.64.0.7 or 2001:db8::/56".into()
-                );
+                return Err("`match` is not a valid address or prefix: write it like 100.64.0.7 or 2001:db8::/56");
             }
-            None => assign(&mut table.ids, self.case.subscriber(key), from, owner)?,
+            None => assign(&mut table.ids, self.case.subscriber(key), lease)?,
         };
-        table.fingerprint = table.fingerprint.wrapping_add(if is_new { hash } else { 0 });
-        table.has_dates |= from != ALWAYS;
+        if is_new {
+            table.fingerprint = table.fingerprint.wrapping_add(xxh3_64_with_seed(key.as_bytes(), seed));
+        }
         Ok(())
     }
 }
 
 /// Returns whether the row says anything new.
-fn assign<K: Hash + Eq>(map: &mut HashMap<K, Owners>, key: K, from: Millis, owner: Subscriber) -> Result<bool, String> {
-    let owners = match map.entry(key) {
-        Entry::Vacant(free) if from == ALWAYS => {
-            free.insert(Owners::Always(owner));
-            return Ok(true);
-        }
-        entry => entry.or_insert_with(|| Owners::Dated(Vec::with_capacity(1))),
-    };
-    if let Owners::Always(first) = owners {
-        *owners = Owners::Dated(vec![(ALWAYS, first.clone())]);
-    }
-    let Owners::Dated(owners) = owners else { unreachable!("it has just been made so") };
-    match owners.binary_search_by_key(&from, |(from, _)| *from) {
-        Ok(same) if owners[same].1 == owner => Ok(false),
-        Ok(_) => Err("an earlier row gives this `match` to another subscriber: remove one, or set `from`".into()),
-        Err(place) => {
-            owners.insert(place, (from, owner));
+fn assign<K: Hash + Eq>(map: &mut HashMap<K, Owners>, key: K, lease: Lease) -> Result<bool, &'static str> {
+    match map.entry(key) {
+        Entry::Occupied(mut owners) => owners.get_mut().add(lease),
+        Entry::Vacant(free) => {
+            free.insert(Owners::new(lease));
             Ok(true)
         }
     }
