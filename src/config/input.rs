@@ -81,6 +81,7 @@ fn spec(table: Table, zone: &TimeZone) -> Result<InputSpec> {
                 networks: texts(table, "networks")?,
                 ipv6_prefix: table.read("ipv6_prefix", |bits| bits.number(1..=128))?,
                 default_sampling: table.read("default_sampling", |rate| rate.number(1..=u32::MAX.into()))?,
+                scaled: table.read("scaled", Node::boolean)?,
             })
         })?,
         radius: table.read("radius", |node| {

@@ -12,7 +12,7 @@ const TABLES: &[(&str, &str, &str)] = &[
         "topics start layout columns timezone time_format case unwrap skip keep dedup fields flows radius",
     ),
     ("dedup", "[input.dedup]", "by within"),
-    ("flows", "[input.flows]", "networks ipv6_prefix default_sampling"),
+    ("flows", "[input.flows]", "networks ipv6_prefix default_sampling scaled"),
     ("radius", "[input.radius]", "reversed expire"),
     ("subscribers", "[subscribers]", "file"),
     ("time", "[time]", "grace max_grace idle"),

@@ -217,7 +217,8 @@ mod tests {
 
     #[test]
     fn a_late_record_weighs_as_much_as_its_corrections() {
-        let size = |closed_to| collect(Shape::Fixed { size: 3600, every: 10 }, closed_to, 5000, b"", RECORD).size();
-        assert_eq!(size(9000) - size(1000), 359);
+        let time = 1_772_323_200_000;
+        let size = |closed_to| collect(Shape::Fixed { size: 3600, every: 10 }, closed_to, time, b"", RECORD).size();
+        assert_eq!(size(time + 4000) - size(time - 4000), 359);
     }
 }

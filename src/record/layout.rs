@@ -34,8 +34,10 @@ pub(super) struct Preset {
     pub markers: Option<(&'static str, &'static [&'static str])>,
     /// Times are written without an offset, in the writer's zone.
     pub local_times: bool,
-    /// Counters are taken as scaled already, unless the user maps `sampling`.
-    pub prescaled: bool,
+    /// The writer can be set to multiply counters by the sampling rate, so the config must say whether it does.
+    pub may_be_scaled: bool,
+    /// Keys, each with the name that an older version of the writer has for it.
+    pub older_names: &'static [(&'static str, &'static str)],
 }
 
 const JSON: Preset = Preset {
@@ -58,7 +60,8 @@ const JSON: Preset = Preset {
     wrapper: None,
     markers: None,
     local_times: false,
-    prescaled: false,
+    may_be_scaled: false,
+    older_names: &[],
 };
 
 const FREERADIUS: Preset = Preset {
@@ -92,6 +95,15 @@ const GOFLOW2: Preset = Preset {
         (Role::Packets, "packets"),
         (Role::Sampling, "sampling_rate"),
     ],
+    older_names: &[
+        ("time_flow_end_ns", "TimeFlowEnd"),
+        ("src_addr", "SrcAddr"),
+        ("dst_addr", "DstAddr"),
+        ("bytes", "Bytes"),
+        ("packets", "Packets"),
+        ("sampling_rate", "SamplingRate"),
+        ("sampler_address", "SamplerAddress"),
+    ],
     ..JSON
 };
 
@@ -103,10 +115,11 @@ const PMACCT: Preset = Preset {
         (Role::Dst, "ip_dst"),
         (Role::Bytes, "bytes"),
         (Role::Packets, "packets"),
+        (Role::Sampling, "sampling_rate"),
     ],
     markers: Some(("event_type", &["purge_init", "purge_close"])),
     local_times: true,
-    prescaled: true,
+    may_be_scaled: true,
     ..JSON
 };
 

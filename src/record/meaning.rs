@@ -6,7 +6,7 @@ use super::fields::{Fields, Kind, Value};
 use super::number::{self, Decimal};
 use super::outcome::{Fault, quote};
 use super::role::Role;
-use super::{Mapping, Millis, Reason, Subscriber, case, flows};
+use super::{Mapping, Millis, Reason, Subscriber, case, flows, is_kafka_time};
 
 /// A record dated further than this after its Kafka timestamp has a bad clock.
 const FUTURE: Millis = 3_600_000;
@@ -18,7 +18,7 @@ pub(super) enum Dating {
     Unneeded,
     /// Only from the record.
     Own,
-    /// From the record, or else from this Kafka timestamp.
+    /// From the record, or else from this Kafka timestamp, if that is a time.
     Kafka(Millis),
 }
 
@@ -157,11 +157,14 @@ impl<'a> Line<'a> {
         let value = self.value(Role::Time);
         match dating {
             Dating::Unneeded => return Ok((0, false)),
-            Dating::Kafka(stamp) if value.is_absent() && (stamp as u64) < super::time::END_OF_TIME => {
+            Dating::Kafka(stamp) if value.is_absent() && is_kafka_time(stamp) => {
                 return Ok((stamp, false));
             }
             Dating::Kafka(stamp) if value.is_absent() => {
-                let message = format!("it has no time, and its Kafka timestamp {stamp} is not one in milliseconds");
+                let message = format!(
+                    "it has no time, and its Kafka timestamp {stamp} is none in milliseconds: have the producer set \
+                     one, or set the topic's message.timestamp.type to LogAppendTime"
+                );
                 return Err(Fault::new(Reason::Time, message));
             }
             _ => {}
@@ -171,7 +174,7 @@ impl<'a> Line<'a> {
             None => self.unusual_time(last)?,
         };
         match dating {
-            Dating::Kafka(stamp) if own - stamp > FUTURE => Ok((stamp, true)),
+            Dating::Kafka(stamp) if own - stamp > FUTURE && is_kafka_time(stamp) => Ok((stamp, true)),
             _ => Ok((own, false)),
         }
     }

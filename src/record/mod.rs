@@ -39,7 +39,7 @@ pub use spec::{DedupSpec, Filter, FlowsSpec, InputSpec, MappingError, RadiusSpec
 pub use subscriber::Subscriber;
 pub use table::{SubscriberTable, TableError, Terms};
 pub use text::{HeaderError, Separator, guess_roles};
-pub use time::{parse_duration, parse_time};
+pub use time::{is_kafka_time, parse_duration, parse_time};
 pub use usage::{Measure, Usage};
 
 /// A time in milliseconds since the Unix epoch, or a length of time in milliseconds.

@@ -44,6 +44,8 @@ pub struct FlowsSpec {
     pub networks: Vec<String>,
     pub ipv6_prefix: Option<u8>,
     pub default_sampling: Option<u64>,
+    /// Whether the collector has multiplied the counters by the sampling rate.
+    pub scaled: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -12,6 +12,13 @@ use super::number::{self, Decimal};
 /// The start of the year 9999. Any window around an earlier time ends on a date that can be written.
 pub(super) const END_OF_TIME: u64 = 253_370_764_800_000;
 
+/// Whether a Kafka timestamp is a time. Producers also write 0, or count seconds or microseconds, and as milliseconds
+/// those lie before March 1973 or after the year 9999.
+#[inline]
+pub fn is_kafka_time(timestamp: Millis) -> bool {
+    (100_000_000_000..END_OF_TIME as Millis).contains(&timestamp)
+}
+
 /// Spellings that cannot be misread, beyond ISO 8601. What follows a match is the zone.
 const PATTERNS: [&str; 12] = [
     "%b %d %Y %H:%M:%S",

@@ -2,11 +2,15 @@
 
 use std::net::IpAddr;
 
-use super::{Flows, PrefixKeys};
+use super::{Flows, PrefixKeys, Sampling};
 use crate::record::meaning::{Dating, LastTime, Line};
 use crate::record::outcome::Fault;
 use crate::record::role::Role;
 use crate::record::{MAX_COUNTER, Millis, Reason, Record, Subscriber, Usage};
+
+const DOUBT: &str = "shows sampling, and the collector may have scaled the counters for it: under [input.flows], set \
+                     `scaled = true` if it has, or `scaled = false` (or `sampling = \"sampling_rate\"` under \
+                     [input.fields]) to multiply them by the rate";
 
 /// A flow with at least one end in the operator's networks.
 pub(in crate::record) struct Flow {
@@ -42,7 +46,7 @@ impl Flow {
             return Ok(None);
         }
         let own_rate = optional(line, Role::Sampling)?;
-        let rate = if own_rate > 0 { own_rate } else { flows.default_sampling };
+        let rate = flows.sampling.factor(own_rate).ok_or_else(|| line.fault(Reason::Counter, Role::Sampling, DOUBT))?;
         let scale = |role, count: u64| {
             let over = || line.fault(Reason::Counter, role, &format!("times the sampling rate {rate} is over 2^56"));
             count.checked_mul(rate).filter(|&scaled| scaled <= MAX_COUNTER).ok_or_else(over)
@@ -55,7 +59,8 @@ impl Flow {
             records: 1,
         };
         let (time, future_dated) = line.time(dating, last)?;
-        let is_sampled_by_default = own_rate == 0 && line.mapping.has(Role::Sampling);
+        let is_sampled_by_default =
+            own_rate == 0 && line.mapping.has(Role::Sampling) && matches!(flows.sampling, Sampling::Unscaled { .. });
         Ok(Some(Self { src, dst, usage, time, future_dated, is_sampled_by_default }))
     }
 

@@ -1,6 +1,7 @@
 //! Whose traffic a flow is: the operator's networks, and the key of an address in them.
 
 mod ends;
+mod sampling;
 #[cfg(test)]
 mod tests;
 
@@ -10,19 +11,22 @@ use foldhash::HashMap;
 use ipnet::{IpNet, Ipv6Net};
 
 use super::Subscriber;
-use super::spec::{FlowsSpec, MappingError};
+use super::spec::{InputSpec, MappingError};
 pub(super) use ends::Flow;
+use sampling::Sampling;
 
 #[derive(Clone, Debug)]
 pub(super) struct Flows {
     /// The first and last address of each network, in order and without overlaps.
     ranges: Vec<(IpAddr, IpAddr)>,
     ipv6_prefix: u8,
-    pub default_sampling: u64,
+    sampling: Sampling,
 }
 
 impl Flows {
-    pub fn new(spec: &FlowsSpec) -> Result<Self, MappingError> {
+    /// `may_be_scaled` is the layout's.
+    pub fn new(input: &InputSpec, may_be_scaled: bool) -> Result<Self, MappingError> {
+        let spec = input.flows.clone().unwrap_or_default();
         let example = "such as networks = [\"100.64.0.0/10\"]";
         if spec.networks.is_empty() {
             let message = format!("flows need your subscribers' networks under [input.flows], {example}");
@@ -33,14 +37,11 @@ impl Flows {
         let networks = IpNet::aggregate(&networks.collect::<Result<_, _>>()?);
         let mut ranges: Vec<_> = networks.iter().map(|network| (network.network(), network.broadcast())).collect();
         ranges.sort();
-        let (ipv6_prefix, default_sampling) = (spec.ipv6_prefix.unwrap_or(64), spec.default_sampling.unwrap_or(1));
+        let ipv6_prefix = spec.ipv6_prefix.unwrap_or(64);
         if !(1..=128).contains(&ipv6_prefix) {
             return Err(MappingError::new("flows.ipv6_prefix", format!("{ipv6_prefix} is not from 1 to 128")));
         }
-        if default_sampling == 0 {
-            return Err(MappingError::new("flows.default_sampling", "0 would count nothing: 1 means not sampled"));
-        }
-        Ok(Self { ranges, ipv6_prefix, default_sampling })
+        Ok(Self { ranges, ipv6_prefix, sampling: Sampling::new(input, may_be_scaled)? })
     }
 
     #[inline]

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use super::{address, plain_ipv6};
-use crate::record::tests::{brief, file, mapping};
-use crate::record::{Separator, Usage};
+use crate::record::tests::{MARCH, brief, file, mapping};
+use crate::record::{Collected, Mapping, Parser, Separator, Usage};
 
 const NETWORKS: &str = "flows.networks = ['100.64.0.0/10', '2001:db8::/40']";
 
@@ -50,4 +50,46 @@ fn addresses_are_read_as_the_standard_library_reads_them() {
         plain += usize::from(plain_ipv6(text.as_bytes()).is_some());
     }
     assert!(plain > 1000);
+}
+
+#[test]
+fn a_sampled_pmacct_record_counts_only_once_the_config_says_whether_it_is_scaled() {
+    let pmacct = |setting| mapping(&format!("layout = 'pmacct'\ntimezone = 'UTC'\n{NETWORKS}\n{setting}"));
+    let rates = ["", r#","sampling_rate":0"#, r#","sampling_rate":1"#, r#","sampling_rate":100"#];
+    let lines = rates.map(|rate| format!(r#"{{"ip_src":"100.64.0.7","ip_dst":"192.0.2.1","bytes":5{rate}}}"#));
+    for (setting, expected) in [
+        ("", "5 0, 5 0, 5 0, bad_counter"),
+        ("flows.default_sampling = 7", "5 0, 5 0, 5 0, bad_counter"),
+        ("flows.scaled = true", "5 0, 5 0, 5 0, 5 0"),
+        ("flows.scaled = false", "5 0, 5 0, 5 0, 500 0"),
+        ("fields.sampling = 'sampling_rate'\nflows.default_sampling = 7", "35 0, 35 0, 5 0, 500 0"),
+    ] {
+        assert_eq!(brief(&file(&pmacct(setting), lines.join("\n"))).replace("100.64.0.7 ", ""), expected, "{setting}");
+    }
+    assert!(file(&pmacct(""), &lines[3]).rejects[0].2.contains("`scaled = true`"));
+    let csv = pmacct("").with_header(b"SRC,DST,SAMPLING_RATE,BYTES", Separator::Auto).unwrap();
+    assert_eq!(brief(&file(&csv, "100.64.0.7,192.0.2.1,100,5")), "bad_counter");
+}
+
+#[test]
+fn scaled_counters_take_no_rate() {
+    for setting in ["fields.sampling = 'rate'", "flows.default_sampling = 100"] {
+        let spec = toml::from_str(&format!("{NETWORKS}\nflows.scaled = true\n{setting}")).unwrap();
+        assert_eq!(Mapping::new(&spec).unwrap_err().key, "flows.scaled");
+    }
+}
+
+#[test]
+fn goflow2_is_read_under_the_names_of_either_version() {
+    let goflow2 = mapping(&format!("layout = 'goflow2'\nkeep = [{{ sampler_address = '192.0.2.1' }}]\n{NETWORKS}"));
+    let one = r#"{"Type":"SFLOW_5","TimeReceived":1772323209,"SamplingRate":64,"SamplerAddress":"192.0.2.1",
+        "TimeFlowEnd":1772323200,"TimeFlowEndMs":0,"Bytes":100,"Packets":2,"SrcAddr":"::1","DstAddr":"100.64.0.7"}"#;
+    let two = r#"{"type":"SFLOW_5","sampling_rate":64,"sampler_address":"192.0.2.1",
+        "time_flow_end_ns":1772323200000000000,"bytes":100,"packets":2,"src_addr":"::1","dst_addr":"100.64.0.7"}"#;
+    let (mut parser, mut found) = (Parser::new(&goflow2), Collected::default());
+    for flow in [one, two, one, one, two] {
+        parser.message(Some(flow.replace('\n', "").as_bytes()), MARCH + 60_000, &mut found);
+    }
+    let usage = Usage { down_bytes: 6400, down_packets: 128, records: 1, ..Usage::default() };
+    assert_eq!(Vec::from_iter(found.records.iter().map(|record| (record.time, record.usage))), [(MARCH, usage); 5]);
 }

@@ -72,6 +72,13 @@ impl Paths {
         Ok(node.slot)
     }
 
+    /// Lets the top-level key `other` fill the slot of `key`, if only that one of the two is wanted.
+    pub fn alias(&mut self, key: &str, other: &str) {
+        if let (Some(at), None) = (self.root.position(key.as_bytes()), self.root.position(other.as_bytes())) {
+            self.root.child(other).slot = self.root.children[at].1.slot;
+        }
+    }
+
     /// The keys that lead to a path's value, outermost first.
     pub fn keys(&self, path: &str) -> Vec<String> {
         let mut keys: Vec<String> = match path.strip_prefix('/') {

@@ -48,9 +48,7 @@ impl Mapping {
             copies: Vec::new(),
             filters: Filters::default(),
             times: TimeFormat::new(spec.time_format.as_deref(), zone(spec, &preset)?).map_err(at("time_format"))?,
-            flows: (subject == Subject::Flow)
-                .then(|| Flows::new(&spec.flows.clone().unwrap_or_default()))
-                .transpose()?,
+            flows: (subject == Subject::Flow).then(|| Flows::new(spec, preset.may_be_scaled)).transpose()?,
             radius: is_radius.then(|| Radius::new(&radius)).transpose()?,
             table: None,
             dedup: None,
@@ -60,12 +58,6 @@ impl Mapping {
             },
         };
         mapping.place_roles(&preset, subject, from_header)?;
-        if let Some(flows) = &mut mapping.flows
-            && preset.prescaled
-            && mapping.slots[Role::Sampling as usize] == UNMAPPED
-        {
-            flows.default_sampling = 1;
-        }
         let mut patterns = |key, filters: &[Filter]| -> Result<Vec<_>, _> {
             let pattern = |filter| Pattern::new(filter, |path| mapping.want(path, subject)).map_err(at(key));
             filters.iter().map(pattern).collect()
@@ -80,6 +72,9 @@ impl Mapping {
         if let Some(dedup) = &spec.dedup {
             let by = dedup.by.iter().map(|path| Ok((mapping.want(path, subject)?, path.clone())));
             mapping.dedup = Some(by.collect::<Result<_, _>>().map_err(at("dedup.by"))?);
+        }
+        if let Format::Json(paths) = &mut mapping.format {
+            preset.older_names.iter().for_each(|(key, older)| paths.alias(key, older));
         }
         Ok(mapping)
     }

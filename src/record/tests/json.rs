@@ -155,3 +155,18 @@ fn a_file_needs_times_only_when_asked() {
     parser.lines(A.as_bytes(), &mut found);
     assert_eq!(brief(&found), "A 1 2, missing_field");
 }
+
+#[test]
+fn a_kafka_timestamp_in_another_unit_is_none() {
+    for stamp in [0, 1, MARCH / 1000, MARCH * 1000] {
+        let (mut parser, mut found) = (Parser::new(&mapping("")), Collected::default());
+        // The second of each shape is read the quick way.
+        for ts in [MARCH.to_string(), MARCH.to_string(), "null".into(), "null".into()] {
+            let record = format!(r#"{{"ts":{ts},"phone":"A","up_bytes":1,"down_bytes":2}}"#);
+            parser.message(Some(record.as_bytes()), stamp, &mut found);
+        }
+        assert_eq!(brief(&found), "A 1 2, A 1 2, bad_time, bad_time", "{stamp}");
+        assert!(found.records.iter().all(|record| record.time == MARCH && !record.future_dated));
+        assert!(found.rejects[0].2.contains(&format!("Kafka timestamp {stamp} ")));
+    }
+}
