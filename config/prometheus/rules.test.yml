@@ -162,3 +162,21 @@ tests:
               description: >-
                 Correction rows keep the sums exact, but top lists and alerts miss these records.
                 Check the producers' clocks, or raise [time] max_grace.
+
+  - name: one record that is booked at its Kafka timestamp fires, and resolves
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_future_records_total{job="ahead", instance="a"}', values: 0x5 1x30 }
+      - { series: 'flowtally_future_records_total{job="right", instance="a"}', values: 0x35 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: FlowtallyRecordsRedated }
+      - eval_time: 7m
+        alertname: FlowtallyRecordsRedated
+        exp_alerts:
+          - exp_labels: { severity: warning, job: ahead }
+            exp_annotations:
+              summary: ahead books records at another time than their own
+              description: >-
+                They are dated over an hour after their Kafka timestamp, and are booked at that timestamp.
+                Check the producers' clocks, and [input] timezone.
+      - { eval_time: 25m, alertname: FlowtallyRecordsRedated }

@@ -88,3 +88,13 @@ groups:
           description: >-
             Correction rows keep the sums exact, but top lists and alerts miss these records.
             Check the producers' clocks, or raise [time] max_grace.
+
+      - alert: FlowtallyRecordsRedated
+        expr: sum by (job) (increase(flowtally_future_records_total[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} books records at another time than their own"
+          description: >-
+            They are dated over an hour after their Kafka timestamp, and are booked at that timestamp.
+            Check the producers' clocks, and [input] timezone.

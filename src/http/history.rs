@@ -67,6 +67,15 @@ impl History {
         samples.iter().skip(1).map(rate).collect()
     }
 
+    /// What this process had committed at that time, or as long ago as is known.
+    pub fn counts_at(&self, time: Millis) -> Counts {
+        let samples = self.samples();
+        match samples.partition_point(|(noted, _)| *noted <= time) {
+            0 if samples.len() < SAMPLES => Counts::default(),
+            after => samples[after.saturating_sub(1)].1.clone(),
+        }
+    }
+
     fn samples(&self) -> MutexGuard<'_, VecDeque<(Millis, Counts)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -92,6 +101,18 @@ mod tests {
             let rates = record_rates(every, Millis::MAX, 120);
             assert!(rates.len() >= 3 && rates.iter().all(|&rate| rate == 1000.0), "{every}: {rates:?}");
         }
+    }
+
+    #[test]
+    fn before_the_first_sample_nothing_was_committed() {
+        let history = History::default();
+        let note = |second: Millis| {
+            history.note(&Counts { counted: second as u64, ..Counts::default() }, None, second * 1000, 0)
+        };
+        (5..10).for_each(note);
+        assert_eq!([0, 7500].map(|time| history.counts_at(time).counted), [0, 7]);
+        (10..1000).for_each(note);
+        assert_eq!(history.counts_at(0).counted, 400);
     }
 
     #[test]

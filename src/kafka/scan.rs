@@ -3,11 +3,28 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::{Admin, Error, Fetched, Fetcher};
-use crate::engine::{Input, Offset, Partition};
-use crate::record::Millis;
+use super::{Admin, Error, Fetched, Fetcher, Mark};
+use crate::engine::{Input, Offset, Offsets, Partition};
+use crate::record::{Millis, is_kafka_time};
 
 impl Admin {
+    /// Where to begin counting at this time. Kafka goes by timestamps, and would pass over messages that have none.
+    pub fn offsets_from(&self, partitions: &[Partition], time: Millis) -> Result<Offsets, Error> {
+        let (oldest, starts) = (self.offsets(partitions, Mark::Oldest)?, self.offsets(partitions, Mark::At(time))?);
+        // Two offsets hold a message even if one is a transaction's marker.
+        let before = |at: &Partition| (at.clone(), oldest[at].max(starts[at] - 2)..starts[at]);
+        let ranges: Vec<_> = partitions.iter().map(before).collect();
+        for ((partition, _), timestamp) in ranges.iter().zip(self.first_timestamps(&ranges)?) {
+            if let Some(timestamp) = timestamp.filter(|&timestamp| !is_kafka_time(timestamp)) {
+                return Err(Error::Refused(format!(
+                    "cannot start at a time in {partition}: its Kafka timestamp {timestamp} is no time in \
+                     milliseconds, so newer records would be left out too. Start at `earliest` or `latest`"
+                )));
+            }
+        }
+        Ok(starts)
+    }
+
     /// The Kafka timestamp of the first committed message in each range. No transaction in them may be open.
     pub fn first_timestamps(&self, ranges: &[(Partition, Range<Offset>)]) -> Result<Vec<Option<Millis>>, Error> {
         let mut firsts = vec![None; ranges.len()];

@@ -150,10 +150,11 @@ fn place(
         if stored.topic_ids.insert(input.topic.clone(), input.id).is_some() {
             continue;
         }
-        let mark = match start {
-            Some(Start::Earliest) => Mark::Oldest,
-            Some(Start::Latest) => Mark::End,
-            Some(Start::At(time)) => Mark::At(time),
+        let partitions: Vec<_> = input.partitions().collect();
+        let offsets = match start {
+            Some(Start::Earliest) => admin.offsets(&partitions, Mark::Oldest)?,
+            Some(Start::Latest) => admin.offsets(&partitions, Mark::End)?,
+            Some(Start::At(time)) => admin.offsets_from(&partitions, time)?,
             None => bail!(
                 "topic {:?} is not one that the export was counting: its id differs, so the export's offsets mean nothing \
                  in it. Say where its uncounted records begin: `--start earliest` if it holds only new ones, `--start \
@@ -161,7 +162,6 @@ fn place(
                 input.topic
             ),
         };
-        let offsets = admin.offsets(&input.partitions().collect::<Vec<_>>(), mark)?;
         info!("topic {:?} will be read from offsets {:?}", input.topic, Vec::from_iter(offsets.values()));
         stored.positions.extend(offsets.into_iter().map(|(partition, offset)| (partition, Position::at(offset))));
     }

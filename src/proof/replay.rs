@@ -12,7 +12,7 @@ use super::settle::{Raw, Settling};
 use crate::config::Config;
 use crate::engine::{Counts, Input, Inputs, Offset, Partition};
 use crate::kafka::{Admin, Mark};
-use crate::record::{Millis, Parser, Reading, Record, Rejected, Sink, Skip};
+use crate::record::{Millis, Parser, Reading, Record, Rejected, Sink, Skip, is_kafka_time};
 
 /// Readings wait in memory to be put in order, so a feed that has them is read about this many messages at a time.
 const ROUND: u64 = 500_000;
@@ -68,6 +68,7 @@ impl<'a> Replay<'a> {
             cut_short.extend(replay.add(inputs, same_mapping)?);
         }
         for first in admin.first_timestamps(&cut_short)? {
+            let first = first.filter(|&time| is_kafka_time(time));
             replay.horizon = replay.horizon.max(first.map_or(Millis::MAX, |time| time + AHEAD));
         }
         Ok(replay)
@@ -105,7 +106,7 @@ impl<'a> Replay<'a> {
     /// The Kafka timestamp of the first record that was ever counted, if all of them are still there.
     pub fn first_timestamp(&self) -> anyhow::Result<Option<Millis>> {
         let firsts = if self.losses.is_empty() { self.admin.first_timestamps(&self.ranges)? } else { Vec::new() };
-        Ok(firsts.into_iter().flatten().min())
+        Ok(firsts.into_iter().flatten().min().filter(|&time| is_kafka_time(time)))
     }
 
     pub fn run<V: Visitor>(&self, visitor: impl Fn() -> V + Sync) -> anyhow::Result<(Vec<V>, Outcome)> {
@@ -191,6 +192,7 @@ impl<V: Visitor> Sink for Reader<'_, V> {
 
     fn reading(&mut self, reading: Reading) {
         let (range, offset, timestamp) = self.message;
+        let timestamp = if is_kafka_time(timestamp) { timestamp } else { reading.record.time };
         self.readings.push(Raw { range, offset, timestamp, reading });
     }
 

@@ -50,8 +50,14 @@ impl<'a> Session<'a> {
     ) -> anyhow::Result<Self> {
         let Service { config, admin, .. } = &*service;
         let inputs = admin.require(&config.input.topics)?;
-        let sources =
-            inputs.iter().map(|input| source(admin, input, config.input.start)).collect::<Result<Vec<_>, _>>()?;
+        let source = |input: &Description| {
+            let is_settled = |holding: &Holding| {
+                let stored = &holding.share.state.inputs;
+                stored.start == config.input.start && stored.topic_ids.contains_key(&input.topic)
+            };
+            source(admin, input, config.input.start, held.values().all(is_settled))
+        };
+        let sources = inputs.iter().map(source).collect::<Result<Vec<_>, _>>()?;
         let (start, mapping) = (config.input.start, service.mapping.fingerprint());
         let request =
             Request { sources: &sources, start, mapping, accept_gaps: &service.options.accept_gaps, now: now() };
@@ -204,13 +210,15 @@ fn commit(service: &Service, topics: &Topics, holding: &mut Holding, survey: Opt
     Ok(true)
 }
 
-fn source(admin: &Admin, input: &Description, start: Start) -> Result<Source, Error> {
+/// `is_settled` says that the checkpoint has the offsets at which `start` points.
+fn source(admin: &Admin, input: &Description, start: Start, is_settled: bool) -> Result<Source, Error> {
     let partitions: Vec<_> = input.partitions().collect();
     let oldest = admin.offsets(&partitions, Mark::Oldest)?;
     let starts = match start {
         Start::Earliest => oldest.clone(),
         Start::Latest => admin.offsets(&partitions, Mark::End)?,
-        Start::At(time) => admin.offsets(&partitions, Mark::At(time))?,
+        Start::At(time) if is_settled => admin.offsets(&partitions, Mark::At(time))?,
+        Start::At(time) => admin.offsets_from(&partitions, time)?,
     };
     let ends = admin.offsets(&partitions, Mark::End)?;
     let bounds = |at| Bounds { oldest: oldest[at], start: starts[at], end: ends[at].max(oldest[at]) };

@@ -8,6 +8,7 @@ mod demo;
 mod docs;
 mod explain;
 mod feeds;
+mod flows;
 mod formats;
 mod generate;
 mod http;
