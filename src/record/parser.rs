@@ -180,7 +180,10 @@ impl Parser {
             self.fields.load(line);
         }
         match &mut self.reader {
-            Reader::Json(reader, _) => reader.read(&mut self.fields).map_err(|fault| (false, explain(fault, line))),
+            Reader::Json(reader, _) => reader.read(&mut self.fields).map_err(|fault| {
+                let is_cut = self.mapping.radius.is_some() && self.fields.line().len() == LINELOG_LIMIT;
+                (false, if is_cut { Fault::new(Reason::Json, CUT_BY_LINELOG) } else { explain(fault, line) })
+            }),
             Reader::Text(reader) => reader.read(&mut self.fields).map_err(|fault| (!self.envelopes.is_empty(), fault)),
         }
     }
@@ -254,6 +257,12 @@ impl Parser {
 
 const NOT_JSON: &str =
     "the record is binary, perhaps Avro or protobuf, which cannot be read: have the producer write JSON";
+
+/// The longest line that FreeRADIUS's `linelog` module writes.
+const LINELOG_LIMIT: usize = 2047;
+
+const CUT_BY_LINELOG: &str = "FreeRADIUS's linelog has cut the line at 2,047 bytes: name the attributes in its \
+     `format` instead of `&request:[*]`, as config/freeradius/flowtally does";
 
 /// Says why something is not JSON, if it is not even text.
 #[cold]
