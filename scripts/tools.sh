@@ -3,7 +3,7 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/flowtally
 mkdir -p "$cache/bin"
-PATH=$PATH:$cache/bin:$cache/python/bin:$cache/compose/bin:$HOME/.cargo/bin
+PATH=$PATH:$cache/bin:$cache/python/bin:$cache/compose/bin:$HOME/.cargo/bin:/usr/sbin
 
 has() { command -v "$1" > /dev/null; }
 
@@ -52,6 +52,25 @@ need_compose() {
   else
     apt_install docker-compose
   fi
+}
+
+# Provides `goflow2`. Debian 12's Go is too old to build it, but any Go can fetch a newer one as a module.
+need_goflow2() {
+  local version=v2.2.6 toolchain goroot
+  if [ ! -x "$cache/goflow2-$version/goflow2" ]; then
+    need go:golang-go update-ca-certificates:ca-certificates
+    echo "building goflow2 $version" >&2
+    toolchain=golang.org/toolchain@v0.0.1-go1.24.1.$(go env GOHOSTOS)-$(go env GOHOSTARCH)
+    go mod download "$toolchain"
+    # The files of a module cannot be run where they lie.
+    goroot=$(mktemp -d "$cache/go.XXXXXX")
+    cp -R "$(go env GOMODCACHE)/$toolchain/." "$goroot"
+    chmod -R u+wx "$goroot"
+    GOROOT=$goroot GOBIN=$cache/goflow2-$version CGO_ENABLED=0 \
+      "$goroot/bin/go" install "github.com/netsampler/goflow2/v2/cmd/goflow2@$version"
+    rm -rf "$goroot"
+  fi
+  ln -sf "$cache/goflow2-$version/goflow2" "$cache/bin/goflow2"
 }
 
 # Starts a broker on a free port and sets $brokers. When the shell exits, it ends with all others started from here.

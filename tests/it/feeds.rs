@@ -36,22 +36,6 @@ fn report(user: &str, time: i64, age: i64, up: u64) -> String {
 }
 
 #[test]
-fn each_recipe_in_the_docs_gives_its_result_from_a_file_and_from_kafka() {
-    let recipes: Vec<_> = include_str!("../../docs/recipes.md").split("\n## ").skip(1).collect();
-    assert_eq!(recipes.len(), 5);
-    for recipe in recipes {
-        let blocks: BTreeMap<_, _> = recipe.split("```").skip(1).step_by(2).flat_map(|b| b.split_once('\n')).collect();
-        let job = Job::new(2).with(blocks["toml"]);
-        write(&job, "subscribers.csv", blocks.get("csv").unwrap_or(&""));
-        write(&job, "input", blocks["json"]);
-        assert_eq!(sum(&job, &["input"]), blocks["text"]);
-        job.call(&["send", "input"]).succeeds();
-        job.finish().says(&[&format!("read {} records", blocks["json"].lines().count()), " 0 rejected"]);
-        assert_eq!(totals(&job), blocks["text"]);
-    }
-}
-
-#[test]
 fn json_behind_confluents_header_is_read_and_avro_is_rejected_by_name() {
     let job = Job::new(1).with("input.unwrap = ['confluent']");
     let framed = format!("\0\0\0\0\n{}", Record::new("A", at("10:00:00"), 7).json());

@@ -14,6 +14,7 @@ mod generate;
 mod http;
 mod monitoring;
 mod page;
+mod recipes;
 mod secured;
 mod send;
 mod service;
