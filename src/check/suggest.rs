@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::sample::{Message, fits, read};
 use crate::config::Config;
-use crate::files::Sniffer;
+use crate::files::{Purpose, Sniffer};
 use crate::record::{FlowsSpec, InputSpec, Layout, Mapping, guess_roles};
 use crate::report::printable;
 
@@ -41,7 +41,7 @@ pub fn settings(configured: &InputSpec, messages: &[Message]) -> String {
         return "they have Confluent's header but no JSON; Avro and protobuf must be turned into JSON first".into();
     }
     let lines: Vec<_> = values().flat_map(|value| value.iter().chain(b"\n")).copied().collect();
-    match Sniffer::new(&Config::default().input.mapping).read(&lines) {
+    match Sniffer::new(&Config::default().input.mapping, Purpose::Sums, false).read(&lines) {
         Ok(reading) if reads(reading.mapping.spec(), messages) => {
             format!("they fit these settings:\n{}", as_toml(reading.mapping.spec(), &base))
         }
@@ -52,17 +52,24 @@ pub fn settings(configured: &InputSpec, messages: &[Message]) -> String {
 
 /// For JSON, the likeliest first: a tool's layout, other field names, and a record inside one of the fields.
 fn candidates(base: &InputSpec, fields: &[Field], guess: &BTreeMap<String, String>) -> impl Iterator<Item = InputSpec> {
-    let with_layout = |spec: &InputSpec, layout| {
+    let with_layout = |spec: &InputSpec, layout: Layout| {
         let everywhere = FlowsSpec { networks: vec!["0.0.0.0/0".into(), "::/0".into()], ..FlowsSpec::default() };
-        let needs_zone = matches!(layout, Layout::Freeradius | Layout::Pmacct);
         InputSpec {
             layout: Some(layout),
-            flows: matches!(layout, Layout::Goflow2 | Layout::Pmacct).then_some(everywhere),
-            timezone: spec.timezone.clone().or(needs_zone.then(|| "UTC".into())),
+            flows: layout.has_flows().then_some(everywhere),
+            timezone: spec.timezone.clone().or(layout.has_local_times().then(|| "UTC".into())),
             ..spec.clone()
         }
     };
-    let tools = [Layout::Json, Layout::Freeradius, Layout::Goflow2, Layout::Pmacct];
+    let tools = [
+        Layout::Json,
+        Layout::Freeradius,
+        Layout::Goflow2,
+        Layout::Pmacct,
+        Layout::Radacct,
+        Layout::Zeek,
+        Layout::Nfdump,
+    ];
     let mut specs = Vec::from(tools.map(|layout| with_layout(base, layout)));
     specs.push(InputSpec { fields: guess.clone(), ..with_layout(base, Layout::Json) });
     let holds_record =

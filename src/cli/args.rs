@@ -11,7 +11,8 @@ pub struct Reading {
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
 
-    /// How records are written: json, access-log, phone-data, counters, simple, freeradius, goflow2 or pmacct
+    /// How records are written: json, access-log, phone-data, counters, simple, freeradius, radacct, goflow2, pmacct,
+    /// zeek or nfdump
     #[arg(long, value_name = "NAME")]
     pub layout: Option<String>,
 

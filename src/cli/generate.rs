@@ -56,6 +56,10 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         return Err(WrongCall("generate writes the named layouts, not any columns; give --layout".into()).into());
     }
     let layout = layout.or(config.input.mapping.spec().layout).unwrap_or_default();
+    if layout.is_a_table() {
+        let why = format!("generate cannot write {layout}: for flows give --layout goflow2, and for RADIUS freeradius");
+        return Err(WrongCall(why).into());
+    }
     let most = traffic::max_subscribers(layout);
     if args.traffic.subscribers > most {
         return Err(WrongCall(format!("flows have addresses for {most} subscribers; lower --subscribers")).into());
@@ -83,10 +87,10 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         let now = now();
         for index in made..until {
             let turn = turns.map_or(now, |(first, step)| first + (index as f64 * step) as Millis);
-            batch.push(|out| generator.write(turn, out));
+            batch.push(None, |out| generator.write(turn, out));
         }
         match &mut topic {
-            Some(topic) => topic.send(&batch)?,
+            Some(topic) => topic.send(&batch.messages())?,
             None => std::io::stdout().write_all(batch.text()).context("cannot write the records")?,
         }
         batch.clear();

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::{WrongCall, args};
 use crate::config::{Config, parse};
 use crate::engine::{Groups, Shape, Table};
-use crate::files::{self, Input, Split, Summed, Unreadable};
+use crate::files::{self, Input, Purpose, Sniffer, Split, Summed, Unreadable};
 use crate::record::{Measure, case_advice};
 use crate::report::{self, Field, Format, Section, counted, printable};
 
@@ -32,6 +32,9 @@ pub struct Args {
     /// Write the rejected lines to this file
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
+    /// Take rows that are labelled Total, Sum or the like as records
+    #[arg(long)]
+    no_totals: bool,
     /// Threads that read and sum [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -78,7 +81,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
     }
 
-    let tally = files::tally(&inputs, &config.input.mapping, window.clone(), rejects.is_some()).map_err(ask_again)?;
+    let purpose = if window.is_some() { Purpose::Windows } else { Purpose::Sums };
+    let sniffer = Sniffer::new(&config.input.mapping, purpose, !args.no_totals);
+    let tally = files::tally(&inputs, sniffer, window.clone(), rejects.is_some()).map_err(ask_again)?;
     if let Some((file, path)) = &rejects {
         tally.rejects.write(file).with_context(|| cannot_write(path))?;
     }
@@ -96,10 +101,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     };
     let counts = &tally.counts;
     let is_misfit = tally.rejects.count > 0 && counts.counted + counts.skipped() == 0 && args.reading.layout.is_some();
-    let inner_total = files::inner_total(&tally).inspect(|label| {
-        tracing::warn!("`{label}` is counted as the heaviest subscriber: if its rows are totals, delete them");
-    });
-    let is_exact = tell(&tally, &inputs, rejects.map(|(_, path)| path), written.is_ok()) && inner_total.is_none();
+    let is_exact = tell(&tally, &inputs, rejects.map(|(_, path)| path), written.is_ok());
     if is_misfit {
         tracing::warn!("no line fits that layout; without `--layout`, sum looks for one that does");
     }

@@ -13,6 +13,7 @@ use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 use walkdir::{DirEntry, WalkDir};
 
+use super::copies::without_copies;
 use crate::report::printable;
 
 /// A file, or standard input.
@@ -66,7 +67,7 @@ impl Input {
                 tracing::warn!("the folder {} has no files to read", path.display());
             }
         }
-        Ok(inputs)
+        without_copies(inputs)
     }
 
     /// Whether this is the file at `path`, under whatever name.

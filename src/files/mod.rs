@@ -4,15 +4,20 @@
 //! whole lines, which [`tally`] takes through the stream's own parser, deltas and buckets.
 
 mod blocks;
+mod copies;
+mod detail;
 mod input;
+mod lookalikes;
 mod messages;
+mod misfit;
+mod preamble;
 mod rejects;
 mod sheet;
 mod sniff;
 mod source;
 mod split;
 mod tally;
-mod titles;
+mod tools;
 mod totals;
 mod turns;
 
@@ -24,11 +29,10 @@ pub use blocks::Buffer;
 pub use input::Input;
 pub use messages::{Messages, verify};
 pub use rejects::{Place, Rejects};
-pub use sniff::{Sniffer, Unreadable};
+pub use sniff::{Purpose, Sniffer, Unreadable};
 pub use source::Source;
 pub use split::Split;
 pub use tally::{Summed, tally};
-pub use totals::inner_total;
 
 /// Counts the inputs' bytes on a terminal, and vanishes when it is dropped.
 pub fn progress(inputs: &[Input]) -> ProgressBar {

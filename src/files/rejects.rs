@@ -11,6 +11,15 @@ use crate::report::printable;
 /// An input's position in the call, and a block's in that input.
 pub type Place = (usize, u64);
 
+/// One that was found apart from its block's parsing.
+pub struct BadLine {
+    pub block: u64,
+    /// From 1, within the block.
+    pub line: usize,
+    pub text: Vec<u8>,
+    pub why: String,
+}
+
 const SHOWN: usize = 5;
 
 /// What one thread has seen, until they are merged.
@@ -41,6 +50,12 @@ impl Rejects {
         if self.keeps {
             self.texts.extend_from_slice(text);
             self.texts.push(b'\n');
+        }
+    }
+
+    pub fn add_all(&mut self, input: usize, lines: Vec<BadLine>) {
+        for BadLine { block, line, text, why } in lines {
+            self.add((input, block), line, &text, why);
         }
     }
 

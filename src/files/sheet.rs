@@ -1,8 +1,13 @@
-//! Mends, in place, what spreadsheets put into a table: titles, and cells of several lines.
+//! Mends what spreadsheets put into a table: titles, and cells of several lines.
 //!
 //! Every line keeps its number, so that messages point at the right place.
 
+use std::borrow::Cow;
+
 use memchr::{memchr, memchr_iter, memrchr};
+
+/// Stands for a line break in a cell. It is a control character too, so a subscriber with one is rejected.
+const BREAK: u8 = 0x0b;
 
 /// Turns lines into blank ones.
 pub fn blank(text: &mut [u8]) {
@@ -10,28 +15,28 @@ pub fn blank(text: &mut [u8]) {
 }
 
 /// Puts each row whose quoted cells hold line breaks on its first line, and blank lines after it.
-pub fn join_rows(text: &mut [u8]) {
-    let mut at = 0;
+pub fn join_rows(text: &[u8]) -> Cow<'_, [u8]> {
+    let (mut joined, mut copied, mut at) = (Vec::new(), 0, 0);
     while let Some(quote) = memchr(b'"', &text[at..]) {
         let start = memrchr(b'\n', &text[at..at + quote]).map_or(at, |before| at + before + 1);
-        let Some(length) = memchr(b'\n', &text[start..]) else { return };
+        let Some(length) = memchr(b'\n', &text[start..]) else { break };
         at = start + length + 1;
         if memchr_iter(b'"', &text[start..at]).count() % 2 == 1
             && let Some(length) = row_length(&text[start..])
         {
-            let row = &mut text[start..start + length];
-            let mut kept = 0;
-            for index in 0..row.len() {
-                // Each line feed moves to the end. A carriage return before it leaves a space.
-                if row[index] != b'\n' {
-                    row[kept] = if row[index] == b'\r' { b' ' } else { row[index] };
-                    kept += 1;
-                }
-            }
-            row[kept..].fill(b'\n');
-            at = at.max(start + length);
+            let row = text[start..start + length].strip_suffix(b"\r").unwrap_or(&text[start..start + length]);
+            joined.extend(&text[copied..start]);
+            joined.extend(row.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { BREAK } else { byte }));
+            joined.extend(row.iter().filter(|&&byte| byte == b'\n'));
+            copied = start + row.len();
+            at = at.max(copied);
         }
     }
+    if copied == 0 {
+        return text.into();
+    }
+    joined.extend(&text[copied..]);
+    joined.into()
 }
 
 /// The first row's length, if its quotes are strictly as RFC 4180 has them. A stray quote must not swallow rows.
@@ -55,14 +60,12 @@ mod tests {
     use super::*;
 
     fn joined(text: &str) -> String {
-        let mut text = text.as_bytes().to_vec();
-        join_rows(&mut text);
-        String::from_utf8(text).unwrap()
+        String::from_utf8(join_rows(text.as_bytes()).into()).unwrap()
     }
 
     #[test]
     fn a_cell_of_several_lines_joins_its_row_and_later_lines_keep_their_numbers() {
-        assert_eq!(joined("a,\"x\r\n\"\"y\"\"\nz\",1\nb,2\n"), "a,\"x \"\"y\"\"z\",1\n\n\nb,2\n");
+        assert_eq!(joined("a,\"x\r\n\"\"y\"\"\nz\",1\nb,2\n"), "a,\"x\x0b\x0b\"\"y\"\"\x0bz\",1\n\n\nb,2\n");
     }
 
     #[test]

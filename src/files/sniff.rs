@@ -1,11 +1,11 @@
 //! Decides from a file's first lines how to read it.
 
-use std::fmt::Write;
-
 use super::blocks::{Breaks, lines};
-use super::{sheet, titles};
-use crate::record::{Collected, HeaderError, Layout, Mapping, Parser, Reason, Record, Separator, is_blank};
-use crate::report::printable;
+use super::lookalikes::{doubt, own_columns};
+use super::misfit::{ask_for_columns, has_numbers, is_json_document, no_fit};
+use super::preamble::{self, Header, Probe};
+use super::{detail, sheet, tools};
+use crate::record::{Collected, Layout, Mapping, Parser, Reason, Separator, Times, is_blank};
 
 /// How many lines a decision rests on.
 const SAMPLE: usize = 100;
@@ -15,12 +15,13 @@ const SAMPLE: usize = 100;
 pub struct Reading {
     pub mapping: Mapping,
     /// The bytes of its titles and its header row.
-    pub header: usize,
-    /// Whether the mapping comes from that header.
-    pub by_header: bool,
-    /// Whether a last row that is labelled a total is to be left out.
-    pub may_have_total: bool,
+    pub preamble: usize,
+    /// Whether rows that are labelled as totals are held back until the end.
+    pub may_have_totals: bool,
+    pub times: Times,
     pub breaks: Breaks,
+    /// The layout of the tool that seems to have written it.
+    pub tool: Option<Layout>,
     /// What was decided for the user, if anything.
     pub choice: Option<String>,
 }
@@ -35,35 +36,39 @@ pub enum Unreadable {
     Doubtful(String),
 }
 
+/// What a file is read for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Sums,
+    Windows,
+    /// Lines are only passed on, so they need fit no layout.
+    Sending,
+}
+
 pub struct Sniffer {
-    configured: Mapping,
+    pub(super) configured: Mapping,
     /// Empty if the user has chosen.
     candidates: Vec<(Layout, Mapping)>,
-    /// Whether the lines are only passed on, so that they need fit no layout.
-    is_for_sending: bool,
+    purpose: Purpose,
+    minds_totals: bool,
 }
 
 impl Sniffer {
-    pub fn new(configured: &Mapping) -> Self {
+    /// Without `minds_totals`, a row that is labelled as a total is a record like any other.
+    pub fn new(configured: &Mapping, purpose: Purpose, minds_totals: bool) -> Self {
         let spec = configured.spec();
         let is_open = spec.layout.is_none() && spec.columns.is_none();
         // Settings such as `fields` rule some layouts out.
         let candidate = |layout| Some((layout, configured.with_layout(layout).ok()?));
         let candidates = Layout::SNIFFED.into_iter().filter(|_| is_open).filter_map(candidate).collect();
-        Self { configured: configured.clone(), candidates, is_for_sending: false }
+        Self { configured: configured.clone(), candidates, purpose, minds_totals }
     }
 
-    /// Refuses only a JSON document or an unusable header row. Titles that no header follows stay where they are.
-    pub fn for_sending(configured: &Mapping) -> Self {
-        Self { is_for_sending: true, ..Self::new(configured) }
-    }
-
-    /// Whether these lines are all that [`Sniffer::read`] needs.
-    pub(super) fn has_enough(&self, head: &[u8]) -> bool {
-        let mut filled = lines(head).filter(|line| !is_blank(line));
-        // Without a layout to choose, a live pipe need not wait for more than its first record.
-        let is_hasty = self.candidates.is_empty() || self.is_for_sending;
-        (is_hasty && lines(head).any(is_data)) || filled.nth(SAMPLE - 1).is_some()
+    /// Whether these lines are all that [`Sniffer::read`] needs. A live pipe waits only for its first record.
+    pub(super) fn has_enough(head: &[u8], is_live: bool) -> bool {
+        let is_record = |line: &[u8]| line.trim_ascii_end().ends_with(b"}") || has_numbers(line);
+        (is_live && (lines(head).any(is_record) || detail::is_detail(head)))
+            || lines(head).filter(|line| !is_blank(line)).nth(SAMPLE - 1).is_some()
     }
 
     pub fn read(&self, head: &[u8]) -> Result<Reading, Unreadable> {
@@ -73,35 +78,79 @@ impl Sniffer {
             left > 0
         });
         let head = &head[..length.map(<[u8]>::len).sum()];
-        let spec = self.configured.spec();
-        let below = |end| {
-            let choice = Some(format!("by position, below {}", describe_header(&head[..end])));
-            Ok(Reading { header: end, choice, ..positional(&self.configured, &head[end..]).0 })
-        };
-        match self.find_header(head) {
-            // Columns are given by position precisely to overrule the names.
-            Some((_, end)) if spec.columns.is_some() => return below(end),
-            Some((Ok(mapping), end)) => {
-                let choice = Some(format!("by {}", describe_header(&head[..end])));
-                return Ok(Reading {
-                    mapping,
-                    header: end,
-                    by_header: true,
-                    may_have_total: true,
-                    breaks: Breaks::Unquoted,
-                    choice,
-                });
-            }
-            Some((Err(_), end)) if !self.configured.is_json() => return below(end),
-            Some((Err(why), end)) => {
-                return Err(Unreadable::Doubtful(format!("line {}: {why}", lines(&head[..end]).count())));
-            }
-            None => {}
+        let (spec, is_sending) = (self.configured.spec(), self.purpose == Purpose::Sending);
+        if self.configured.has_sessions() && spec.unwrap.is_empty() && detail::is_detail(head) {
+            let choice = Some("as a detail file".into());
+            return Ok(Reading { choice, ..Reading::new(self.configured.clone(), Breaks::Entries) });
         }
-        match self.without_header(head) {
-            Ok(reading) if self.is_for_sending => Ok(Reading { header: 0, choice: None, ..reading }),
-            Err(_) if self.is_for_sending && !is_json_document(head) => Ok(positional(&self.configured, head).0),
-            reading => reading,
+
+        let reading = self.table(head);
+        let fits = |reading: &Reading| {
+            let found = try_lines(&reading.mapping, Times::Ignored, &head[reading.preamble..]);
+            fitting(&found) > found.rejects.len()
+        };
+        let tool = tools::recognise(head);
+        // JSON goes to the topic as it is, and the service has settings of its own.
+        let is_passed_on = is_sending && head.trim_ascii_start().starts_with(b"{");
+        if !is_passed_on
+            && let Some(layout) = tool
+            && spec.layout != tool
+            && !reading.as_ref().is_ok_and(fits)
+        {
+            return Err(Unreadable::Doubtful(tools::advice(layout)));
+        }
+        let mut reading = Reading { tool, ..reading? };
+        reading.may_have_totals &= self.minds_totals;
+        // Where a column was only taken for a time, one that never holds any must not cost the sums of all time.
+        let is_guess = reading.mapping.header().is_some() || !self.candidates.is_empty();
+        let is_dated = || !try_lines(&reading.mapping, Times::Checked, head).records.is_empty();
+        reading.times = match self.purpose {
+            Purpose::Windows => Times::Needed,
+            Purpose::Sums if is_guess && !reading.mapping.is_json() && !is_dated() => Times::Ignored,
+            Purpose::Sums | Purpose::Sending => Times::Checked,
+        };
+        Ok(reading)
+    }
+
+    fn table(&self, head: &[u8]) -> Result<Reading, Unreadable> {
+        let mut layouts = Probe::new(self.candidates.iter().map(|(_, mapping)| mapping).chain([&self.configured]));
+        let Some(Header { end, mapping }) = preamble::header(&self.configured, head, &mut layouts) else {
+            if let Some(layout) = self.configured.spec().layout.filter(|layout| layout.is_a_table())
+                && self.configured.is_json()
+                && self.configured.spec().unwrap.is_empty()
+                && !lines(head).all(|line| is_blank(line) || line.starts_with(b"#"))
+                && !head.contains(&b'{')
+            {
+                return self.without_its_header(layout, head);
+            }
+            return match self.without_header(head) {
+                Err(_) if self.purpose == Purpose::Sending && !is_json_document(head) => {
+                    Ok(positional(&self.configured, head).0)
+                }
+                reading => reading,
+            };
+        };
+        let line = lines(&head[..end]).count();
+        let place = if line == 1 { String::new() } else { format!(" on line {line}, passing over the lines above it") };
+        let (reading, how) = match mapping {
+            // Columns are given by position precisely to overrule the names.
+            Ok(mapping) if self.configured.spec().columns.is_none() => (Reading::new(mapping, Breaks::Unquoted), "by"),
+            Err(why) if self.configured.is_json() => return Err(Unreadable::Doubtful(format!("line {line}: {why}"))),
+            _ => (positional(&self.configured, &head[end..]).0, "by position, below"),
+        };
+        Ok(Reading { preamble: end, choice: Some(format!("{how} its header row{place}")), ..reading })
+    }
+
+    fn without_its_header(&self, layout: Layout, head: &[u8]) -> Result<Reading, Unreadable> {
+        match tools::usual_header(layout, head).map(|names| self.configured.with_header(names, Separator::Auto)) {
+            Some(Ok(mapping)) => Ok(Reading {
+                choice: Some(format!("by {layout}'s usual columns")),
+                ..Reading::new(mapping, Breaks::All)
+            }),
+            _ => Err(Unreadable::Doubtful(format!(
+                "it has no header row, and the columns of {layout} differ between versions: write it again with \
+                 the columns' names"
+            ))),
         }
     }
 
@@ -114,14 +163,16 @@ impl Sniffer {
             }
             return Ok(reading);
         }
+        if let Some(mapping) = own_columns(head).and_then(|columns| self.configured.with_columns(columns).ok()) {
+            return Ok(Reading { choice: Some("as the output of sum".into()), ..positional(&mapping, head).0 });
+        }
         let is_json = lines(head).any(|line| line.contains(&b'{'));
         let mut nearest: Option<(Layout, Collected)> = None;
         for (layout, mapping) in self.candidates.iter().filter(|(_, mapping)| is_json || !mapping.is_json()) {
             let (reading, found) = below_titles(mapping, head);
             if fitting(&found) > found.rejects.len() {
-                if !mapping.is_json() && are_row_ids(&found.records) {
-                    let why = format!("as {layout}, the subscribers would be running numbers, which look like row ids");
-                    return Err(Unreadable::Doubtful(ask_for_columns(&why, head)));
+                if let Some(doubt) = doubt(*layout, &found.records, &head[reading.preamble..]) {
+                    return Err(Unreadable::Doubtful(ask_for_columns(&format!("as {layout}, {doubt}"), head)));
                 }
                 let below = reading.choice.as_ref().map_or(String::new(), |below| format!(", {below}"));
                 return Ok(Reading { choice: Some(format!("as {layout}{below}")), ..reading });
@@ -136,46 +187,36 @@ impl Sniffer {
         }
         Err(Unreadable::NoFit(no_fit(nearest, head)))
     }
+}
 
-    /// The header's mapping or what is wrong with it, and where its line ends.
-    fn find_header(&self, head: &[u8]) -> Option<(Result<Mapping, String>, usize)> {
-        let (mut end, mut unusable) = (0, None);
-        for line in lines(head).take_while(|line| !is_data(line)) {
-            end += line.len();
-            match self.configured.with_header(line.trim_ascii_end(), Separator::Auto) {
-                Ok(mapping) => return Some((Ok(mapping), end)),
-                Err(HeaderError::Unusable(why)) => unusable = Some((Err(why), end)),
-                Err(HeaderError::NotAHeader) => {}
-            }
-        }
-        unusable
+impl Reading {
+    fn new(mapping: Mapping, breaks: Breaks) -> Self {
+        let may_have_totals = !mapping.is_json() && mapping.spec().unwrap.is_empty() && mapping.has_bytes();
+        Self { mapping, preamble: 0, may_have_totals, times: Times::Checked, breaks, tool: None, choice: None }
     }
 }
 
 /// Like [`positional`], for lines that may start with titles.
 fn below_titles(mapping: &Mapping, head: &[u8]) -> (Reading, Collected) {
-    let header = titles::length(mapping, head);
-    if header == 0 {
+    let preamble = preamble::titles(mapping, head);
+    if preamble == 0 {
         return positional(mapping, head);
     }
     let mut blanked = head.to_vec();
-    sheet::blank(&mut blanked[..header]);
+    sheet::blank(&mut blanked[..preamble]);
     let (reading, found) = positional(mapping, &blanked);
-    let choice = Some(format!("from line {}, passing over the title", lines(&head[..header]).count() + 1));
-    (Reading { header, choice, ..reading }, found)
+    let choice = Some(format!("from line {}, passing over the title", lines(&head[..preamble]).count() + 1));
+    (Reading { preamble, choice, ..reading }, found)
 }
 
 /// Fixes the separator if the lines are CSV, and says how they fare.
 fn positional(mapping: &Mapping, head: &[u8]) -> (Reading, Collected) {
     let unwrap = &mapping.spec().unwrap;
-    let may_have_total = !mapping.is_json() && unwrap.is_empty() && mapping.has_bytes();
     let try_with = |separator, breaks| {
-        let (mapping, mut head, mut found) = (mapping.with_separator(separator), head.to_vec(), Collected::default());
-        if breaks == Breaks::Unquoted {
-            sheet::join_rows(&mut head);
-        }
-        Parser::new(&mapping).lines(&head, &mut found);
-        (Reading { mapping, header: 0, by_header: false, may_have_total, breaks, choice: None }, found)
+        let mapping = mapping.with_separator(separator);
+        let head = if breaks == Breaks::Unquoted { sheet::join_rows(head) } else { head.into() };
+        let found = try_lines(&mapping, Times::Ignored, &head);
+        (Reading::new(mapping, breaks), found)
     };
     let is_framed = unwrap.first().is_some_and(|envelope| envelope == "confluent");
     let mut best = try_with(Separator::Auto, if is_framed { Breaks::Unframed } else { Breaks::All });
@@ -196,65 +237,13 @@ fn positional(mapping: &Mapping, head: &[u8]) -> (Reading, Collected) {
     best
 }
 
+fn try_lines(mapping: &Mapping, times: Times, text: &[u8]) -> Collected {
+    let (mut parser, mut found) = (Parser::new(mapping), Collected::default());
+    parser.read_times(times);
+    parser.lines(text, &mut found);
+    found
+}
+
 fn fitting(found: &Collected) -> usize {
     found.records.len() + found.skips.len()
-}
-
-/// JSON, or a row that has both counters. No header comes after one.
-pub(super) fn is_data(line: &[u8]) -> bool {
-    let is_number = |cell: &&String| !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_digit());
-    let cells = Separator::Auto.split(line);
-    let numbers = cells.iter().filter(is_number).count();
-    line.trim_ascii_end().ends_with(b"}") || (numbers >= 2 && 3 * numbers >= cells.len())
-}
-
-fn describe_header(text: &[u8]) -> String {
-    match lines(text).count() {
-        1 => "its header row".into(),
-        line => format!("its header row on line {line}, passing over the lines above it"),
-    }
-}
-
-/// Short numbers that mostly count up or down, with gaps where rows were filtered out.
-fn are_row_ids(records: &[Record]) -> bool {
-    let id = |text: &str| text.parse::<u32>().ok().filter(|id| *id < 10_000_000 && id.to_string() == text);
-    match records.iter().map(|record| record.subscriber.with_str(id)).collect::<Option<Vec<_>>>().as_deref() {
-        None | Some([]) => false,
-        Some(&[only]) => only <= 1,
-        Some(ids) => 2 * ids.array_windows().filter(|[a, b]| (1..10).contains(&a.abs_diff(*b))).count() >= ids.len(),
-    }
-}
-
-/// Starts like an array of records or an indented one, and not like JSON Lines.
-fn is_json_document(head: &[u8]) -> bool {
-    let first = lines(head).find(|line| !is_blank(line)).unwrap_or_default();
-    matches!(first.trim_ascii(), [b'[' | b'{'] | [b'[', b'{', ..])
-}
-
-fn no_fit(nearest: Option<(Layout, Collected)>, head: &[u8]) -> String {
-    if is_json_document(head) {
-        return "this is a JSON array or indented JSON; put one record on each line, with jq -c '.[]' or jq -c ."
-            .into();
-    }
-    let mut why = String::from("no layout fits most of its first lines");
-    if let Some((layout, found)) = nearest
-        && let Some((line, _, message)) = found.rejects.first()
-    {
-        why += &format!("; as {layout}, line {}: {message}", line.unwrap_or(1));
-        if layout == Layout::Json {
-            return format!("{why}\nfor a tool's own JSON give --layout freeradius, goflow2 or pmacct");
-        }
-    }
-    ask_for_columns(&why, head)
-}
-
-fn ask_for_columns(why: &str, head: &[u8]) -> String {
-    let first = lines(head).find(|line| is_data(line)).or(lines(head).find(|line| !is_blank(line)));
-    let mut message = format!("{why}\nits first record has these columns:\n");
-    for (index, cell) in Separator::Auto.split(first.unwrap_or_default()).iter().enumerate().take(50) {
-        _ = writeln!(message, "{:4}  {}", index + 1, printable(&cell.chars().take(60).collect::<String>()));
-    }
-    message
-        + "name them with --columns, as in --columns '_ subscriber ... up_bytes down_bytes' (_ skips one column \
-               and ... any number), or give --layout"
 }

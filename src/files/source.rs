@@ -1,18 +1,21 @@
-//! An open input, whose reading is decided and whose blocks are ready for the parser.
+//! An open input, whose reading is decided and whose pieces are ready for the parser.
 
-use std::io::{self, Cursor, Read};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::borrow::Cow;
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
-use super::blocks::{BLOCK, Block, Blocks, Breaks, Buffer, Ranges, Stream, lines};
-use super::sniff::{Reading, Sniffer, Unreadable, is_data};
-use super::totals::{self, Verdict};
-use super::{Input, Place, Rejects, sheet};
+use super::blocks::{BLOCK, Block, Blocks, Breaks, Buffer, Ranges, Stream};
+use super::rejects::BadLine;
+use super::sniff::{Reading, Sniffer, Unreadable};
+use super::totals::{Totals, Verdict};
+use super::{Input, detail, sheet};
+use crate::record::{Mapping, Parser, Record, Rejected, Sieve, Sink, Skip};
+use crate::report::{counted, printable};
 
-/// How much of a pipe's text is kept for a second reading.
-const KEPT: usize = 16 << 20;
+/// The number of the piece that comes after all blocks.
+const LAST: u64 = u64::MAX;
 
 pub struct Source<'a> {
     pub input: &'a Input,
@@ -23,11 +26,23 @@ pub struct Source<'a> {
     pub is_plain: bool,
     is_live: bool,
     blocks: Blocks,
-    /// A pipe's text, until it outgrows [`KEPT`].
-    kept: Arc<Mutex<Option<Vec<u8>>>>,
-    /// A last row that may or may not be a total: its block, its line there, its text and the message.
-    doubtful: OnceLock<(u64, usize, Vec<u8>, String)>,
+    shared: Mutex<Shared>,
     progress: &'a ProgressBar,
+}
+
+#[derive(Default)]
+struct Shared {
+    totals: Totals,
+    /// Blocks that were asked for, and are not yet in `totals`.
+    unparsed: usize,
+}
+
+/// A block's lines, or the labelled rows that turned out to be records.
+pub struct Piece<'a> {
+    pub number: u64,
+    pub text: Cow<'a, [u8]>,
+    /// Those that are not in the text.
+    pub bad_lines: Vec<BadLine>,
 }
 
 impl<'a> Source<'a> {
@@ -40,18 +55,17 @@ impl<'a> Source<'a> {
         progress: &'a ProgressBar,
     ) -> Result<Self> {
         let open = || -> Result<Self> {
-            let (text, is_pipe) = (input.open(progress)?, input.size.is_none());
-            let (kept, is_live) = (Arc::new(Mutex::new(is_pipe.then(Vec::new))), live && is_pipe);
-            let mut stream = Stream::new(Box::new(Keeping(text.reader, kept.clone())), is_live);
-            let reading = match (sniffer.read(stream.peek(|head| sniffer.has_enough(head))?), usual) {
-                (Err(Unreadable::NoFit(_)), Some(usual)) if usual.header == 0 => usual.clone(),
+            let (text, is_live) = (input.open(progress)?, live && input.size.is_none());
+            let mut stream = Stream::new(text.reader, is_live);
+            let reading = match (sniffer.read(stream.peek(|head| Sniffer::has_enough(head, is_live))?), usual) {
+                (Err(Unreadable::NoFit(_)), Some(usual)) if usual.preamble == 0 => usual.clone(),
                 (reading, _) => reading?,
             };
             let (peeked, is_whole) = stream.peeked();
             let is_plain = text.plain.is_some();
             let large = text.plain.zip(input.size).filter(|(_, size)| *size > BLOCK as u64);
             let blocks = match large {
-                Some((file, size)) if reading.breaks == Breaks::All && reading.header == 0 => {
+                Some((file, size)) if reading.breaks == Breaks::All && reading.preamble == 0 => {
                     progress.dec(peeked as u64);
                     Blocks::Ranges(Ranges::new(file, size, progress.clone()))
                 }
@@ -60,8 +74,16 @@ impl<'a> Source<'a> {
                     Blocks::Stream(stream.into())
                 }
             };
-            let doubtful = OnceLock::new();
-            Ok(Self { input, reading, is_large: !is_whole, is_plain, is_live, blocks, kept, doubtful, progress })
+            Ok(Self {
+                input,
+                reading,
+                is_large: !is_whole,
+                is_plain,
+                is_live,
+                blocks,
+                shared: Mutex::default(),
+                progress,
+            })
         };
         open().with_context(|| input.to_string())
     }
@@ -70,83 +92,97 @@ impl<'a> Source<'a> {
         self.blocks.next(buffer).with_context(|| self.input.to_string())
     }
 
-    /// The next block and its number. Each thread brings its own buffer, and then calls [`Self::add_reject`].
-    pub fn next<'b>(&self, buffer: &'b mut Buffer) -> Result<Option<(u64, &'b [u8])>> {
-        let Some(mut block) = self.next_as_it_is(buffer)? else { return Ok(None) };
-        self.mend(&mut block);
-        if self.reading.may_have_total && (block.is_last || self.is_live) {
-            self.leave_out_total(&mut block).with_context(|| self.input.to_string())?;
+    /// Each thread brings its own buffer. It must take each piece to [`Self::parse`], and then ask again.
+    pub fn next<'b>(&self, buffer: &'b mut Buffer) -> Result<Option<Piece<'b>>> {
+        self.shared().unparsed += 1;
+        let Some(Block { number, text }) = self.next_as_it_is(buffer)? else { return Ok(self.last_piece()) };
+        if number == 0 {
+            let preamble = self.reading.preamble.min(text.len());
+            sheet::blank(&mut text[..preamble]);
         }
-        Ok(Some((block.number, block.text)))
-    }
-
-    /// Adds the row that was kept from the parser, if this block had one.
-    pub fn add_reject(&self, block: Place, rejects: &mut Rejects) {
-        if let Some((_, line, text, why)) = self.doubtful.get().filter(|(number, ..)| *number == block.1) {
-            rejects.add(block, *line, text, why.clone());
-        }
-    }
-
-    fn mend(&self, block: &mut Block) {
-        if block.number == 0 {
-            let header = self.reading.header.min(block.text.len());
-            sheet::blank(&mut block.text[..header]);
-        }
-        if self.reading.breaks == Breaks::Unquoted {
-            sheet::join_rows(block.text);
-        }
-    }
-
-    fn leave_out_total(&self, block: &mut Block) -> Result<()> {
-        let Some(row) = totals::labelled_row(block.text) else { return Ok(()) };
-        if !block.is_last && self.waits_for_a_row()? {
-            return Ok(());
-        }
-        let (above, text) = (&block.text[..row.start], &block.text[row.clone()]);
-        match totals::judge(text, &self.reading.mapping, |each| self.reread(each))? {
-            Verdict::Subscriber => return Ok(()),
-            Verdict::Total => {
-                self.progress.suspend(|| tracing::info!("{}: left out the last row, which is a total", self.input));
-            }
-            Verdict::Doubtful(why) => _ = self.doubtful.set((block.number, lines(above).count() + 1, text.into(), why)),
-        }
-        sheet::blank(&mut block.text[row]);
-        Ok(())
-    }
-
-    /// Whether a live pipe brings another row before it ends.
-    fn waits_for_a_row(&self) -> io::Result<bool> {
-        let Blocks::Stream(stream) = &self.blocks else { return Ok(false) };
-        let has_row = |text: &[u8]| lines(text).any(is_data);
-        Ok(has_row(stream.lock().expect("no reader panics").peek(has_row)?))
-    }
-
-    fn reread(&self, each: &mut dyn FnMut(&[u8])) -> Result<bool> {
-        let reader = match self.kept.lock().expect("no reader panics").take() {
-            Some(text) => Box::new(Cursor::new(text)),
-            None if self.input.size.is_some() => self.input.open(&ProgressBar::hidden())?.reader,
-            None => return Ok(false),
+        let mut bad_lines = Vec::new();
+        let text = match self.reading.breaks {
+            Breaks::All | Breaks::Unframed => Cow::Borrowed(&*text),
+            Breaks::Unquoted => sheet::join_rows(text),
+            Breaks::Entries => detail::to_json(number, text, &mut bad_lines).into(),
         };
-        let mut stream = Stream::new(reader, false);
-        stream.breaks = self.reading.breaks;
-        let (blocks, mut buffer) = (Blocks::Stream(stream.into()), Buffer::default());
-        while let Some(mut block) = blocks.next(&mut buffer)? {
-            self.mend(&mut block);
-            each(block.text);
+        Ok(Some(Piece { number, text, bad_lines }))
+    }
+
+    pub fn parser(&self) -> Parser {
+        self.parser_of(&self.reading.mapping)
+    }
+
+    fn parser_of(&self, mapping: &Mapping) -> Parser {
+        let mut parser = Parser::new(mapping);
+        parser.read_times(self.reading.times);
+        parser
+    }
+
+    /// Returns how many lines there were. Rows that are labelled as totals are held back for the last piece.
+    pub fn parse(&self, piece: &Piece, parser: &mut Parser, sink: &mut impl Sink) -> usize {
+        let (lines, sieve) = if self.sifts(piece) {
+            parser.rows(&piece.text, sink)
+        } else {
+            (parser.lines(&piece.text, sink), Sieve::default())
+        };
+        self.end(piece, sieve);
+        lines
+    }
+
+    /// In place of [`Self::parse`], for lines that are only passed on. Returns the numbers of those that must not be.
+    pub fn hold_back(&self, piece: &Piece, parser: &mut Parser) -> Vec<usize> {
+        let sieve = if self.sifts(piece) { parser.rows(&piece.text, &mut Unseen).1 } else { Sieve::default() };
+        let held = sieve.labelled.iter().map(|(line, _)| *line).collect();
+        self.end(piece, sieve);
+        held
+    }
+
+    fn sifts(&self, piece: &Piece) -> bool {
+        self.reading.may_have_totals && piece.number != LAST
+    }
+
+    fn end(&self, piece: &Piece, sieve: Sieve) {
+        if piece.number == LAST {
+            return;
         }
-        Ok(true)
+        let mut shared = self.shared();
+        if self.is_live && shared.totals.is_empty() && !sieve.labelled.is_empty() {
+            let note = "rows that are labelled as totals wait for its end; --no-totals sends them at once";
+            self.progress.suspend(|| tracing::info!("{}: {note}", self.input));
+        }
+        shared.totals.add(piece.number, sieve);
+        shared.unparsed -= 1;
+    }
+
+    /// Goes to the thread that is the last to find no more blocks, if there are labelled rows.
+    fn last_piece(&self) -> Option<Piece<'static>> {
+        let mut shared = self.shared();
+        shared.unparsed -= 1;
+        if shared.unparsed > 0 || shared.totals.is_empty() {
+            return None;
+        }
+        let mut parser = self.parser_of(&self.reading.mapping.unfiltered());
+        let Verdict { totals, records, doubtful } = std::mem::take(&mut shared.totals).judge(&mut parser);
+        if let Some(first) = totals.first() {
+            let first: String = String::from_utf8_lossy(first).replace('\t', " ").chars().take(60).collect();
+            let (input, rows, first) = (self.input, counted(totals.len() as u64, "row"), printable(&first));
+            self.progress.suspend(|| tracing::info!("{input}: left out {rows} of totals, from `{first}`"));
+        }
+        Some(Piece { number: LAST, text: records.into(), bad_lines: doubtful })
+    }
+
+    fn shared(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().expect("no reader panics")
     }
 }
 
-/// Copies what is read, while there is a copy and it is short enough.
-struct Keeping<R>(R, Arc<Mutex<Option<Vec<u8>>>>);
+struct Unseen;
 
-impl<R: Read> Read for Keeping<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.0.read(buffer)?;
-        let mut kept = self.1.lock().expect("no reader panics");
-        kept.take_if(|kept| kept.len() + read > KEPT);
-        kept.iter_mut().for_each(|kept| kept.extend_from_slice(&buffer[..read]));
-        Ok(read)
-    }
+impl Sink for Unseen {
+    fn record(&mut self, _: Record) {}
+
+    fn skip(&mut self, _: Skip) {}
+
+    fn reject(&mut self, _: Rejected<'_>) {}
 }

@@ -12,10 +12,11 @@ use anyhow::{Context, Result, anyhow};
 use indicatif::ProgressBar;
 
 use super::sniff::{Reading, Unreadable};
+use super::source::Piece;
 use super::turns::{Turns, Unsettled};
 use super::{Buffer, Input, Place, Rejects, Sniffer, Source};
 use crate::engine::{Bucket, BucketId, Buckets, Change, Counts, DeltaBuilder, Settled, Shape, Span, Table, bucket_of};
-use crate::record::{self, Mapping, Millis, Parser, Record, Rejected, Sink, Skip, Subscriber, Usage};
+use crate::record::{self, Millis, Record, Rejected, Sink, Skip, Subscriber, Usage};
 
 /// The only window there is.
 const LANE: usize = 0;
@@ -68,11 +69,12 @@ impl Summed {
 }
 
 /// Uses rayon's threads. With `keeps_rejects`, bad lines are set aside for [`Rejects::write`].
-pub fn tally(inputs: &[Input], mapping: &Mapping, window: Option<Shape>, keeps_rejects: bool) -> Result<Summed> {
+pub fn tally(inputs: &[Input], sniffer: Sniffer, window: Option<Shape>, keeps_rejects: bool) -> Result<Summed> {
     let progress = super::progress(inputs);
     let mut job = Job {
         inputs,
-        sniffer: Sniffer::new(mapping),
+        turns: sniffer.configured.retention().map(Turns::new),
+        sniffer,
         window,
         keeps_rejects,
         progress: &progress,
@@ -82,7 +84,6 @@ pub fn tally(inputs: &[Input], mapping: &Mapping, window: Option<Shape>, keeps_r
         choices: Mutex::default(),
         failed: AtomicBool::new(false),
         buckets: Buckets::default(),
-        turns: mapping.retention().map(Turns::new),
     };
     let first = job.open_next()?;
     let is_large = inputs.len() > 1 || first.as_ref().is_some_and(|(_, source)| source.is_large);
@@ -110,9 +111,6 @@ pub fn tally(inputs: &[Input], mapping: &Mapping, window: Option<Shape>, keeps_r
 
 /// A source, with its input's position.
 type Open<'a> = (usize, Arc<Source<'a>>);
-
-/// A block, with its number in its input.
-type Numbered<'a> = (u64, &'a [u8]);
 
 struct Job<'a> {
     inputs: &'a [Input],
@@ -164,26 +162,25 @@ impl<'a> Job<'a> {
             };
             let Some((index, source)) = next else { break };
             let mapping = &source.reading.mapping;
-            let mut parser = Parser::new(mapping);
-            parser.need_time(self.window.is_some());
+            let mut parser = source.parser();
             let before = worker.counts.counted;
             while !self.failed.load(Relaxed)
-                && let Some((ticket, (number, text))) = self.next_block(&source, &mut buffer)?
+                && let Some((ticket, piece)) = self.next_block(&source, &mut buffer)?
             {
-                worker.block = (index, number);
-                let lines = parser.lines(text, &mut worker);
+                worker.block = (index, piece.number);
+                let lines = source.parse(&piece, &mut parser, &mut worker);
                 if let Some(turns) = &self.turns {
                     turns.settle(ticket, index, &mut worker.unsettled, &mut worker.settled);
                     worker.sum_settled();
                 }
-                source.add_reject(worker.block, &mut worker.rejects);
+                worker.rejects.add_all(index, piece.bad_lines);
                 worker.rejects.end_block(worker.block, lines).context("cannot set the rejected lines aside")?;
                 if worker.delta.entries() >= DeltaBuilder::FULL {
                     self.apply(&mut worker);
                 }
             }
             // An empty file has only a layout by default.
-            let has_say = worker.counts.counted > before || source.reading.by_header;
+            let has_say = worker.counts.counted > before || mapping.header().is_some();
             worker.has_packets |= has_say && mapping.has_packets();
             worker.has_bytes |= mapping.has_bytes();
             self.open.lock().expect("no thread panics").retain(|(other, _)| *other != index);
@@ -192,7 +189,7 @@ impl<'a> Job<'a> {
         Ok(worker)
     }
 
-    fn next_block<'b>(&self, source: &Source, buffer: &'b mut Buffer) -> Result<Option<(u64, Numbered<'b>)>> {
+    fn next_block<'b>(&self, source: &Source, buffer: &'b mut Buffer) -> Result<Option<(u64, Piece<'b>)>> {
         match &self.turns {
             Some(turns) => turns.take(|| source.next(buffer)),
             None => Ok(source.next(buffer)?.map(|block| (0, block))),

@@ -20,6 +20,9 @@ pub enum Layout {
     Freeradius,
     Goflow2,
     Pmacct,
+    Radacct,
+    Zeek,
+    Nfdump,
 }
 
 /// A layout is only this data; the code that reads records does not know which one it is.
@@ -27,6 +30,7 @@ pub(super) struct Preset {
     pub subject: Subject,
     /// `None` for JSON.
     pub columns: Option<&'static str>,
+    /// JSON has a role's first path. A header row may have any of them, and the first that it has counts.
     pub paths: &'static [(Role, &'static str)],
     /// Any value may also come as an object that holds it under this key.
     pub wrapper: Option<&'static str>,
@@ -38,6 +42,10 @@ pub(super) struct Preset {
     pub may_be_scaled: bool,
     /// Keys, each with the name that an older version of the writer has for it.
     pub older_names: &'static [(&'static str, &'static str)],
+    /// How it spells a missing value, if it may have one. A null counter is 0, and a null time is the role's next path.
+    pub nulls: &'static [&'static str],
+    /// What its header row has before the first name.
+    pub header_prefix: &'static str,
 }
 
 const JSON: Preset = Preset {
@@ -62,6 +70,8 @@ const JSON: Preset = Preset {
     local_times: false,
     may_be_scaled: false,
     older_names: &[],
+    nulls: &[],
+    header_prefix: "",
 };
 
 const FREERADIUS: Preset = Preset {
@@ -123,8 +133,64 @@ const PMACCT: Preset = Preset {
     ..JSON
 };
 
+/// A row is a session with all its bytes so far, which are booked at the last time that is known of it.
+const RADACCT: Preset = Preset {
+    paths: &[
+        (Role::Time, "acctstoptime"),
+        (Role::Time, "acctupdatetime"),
+        (Role::Time, "acctstarttime"),
+        (Role::Subscriber, "username"),
+        (Role::UpBytes, "acctinputoctets"),
+        (Role::DownBytes, "acctoutputoctets"),
+    ],
+    local_times: true,
+    nulls: &["NULL", "null", "\\N", "0000-00-00 00:00:00"],
+    ..JSON
+};
+
+/// Zeek's `orig_bytes` and `resp_bytes` are payload, estimated from TCP's sequence numbers.
+const ZEEK: Preset = Preset {
+    subject: Subject::Flow,
+    paths: &[
+        (Role::Time, "ts"),
+        (Role::Src, "id.orig_h"),
+        (Role::Dst, "id.resp_h"),
+        (Role::Bytes, "orig_ip_bytes"),
+        (Role::Packets, "orig_pkts"),
+        (Role::ReverseBytes, "resp_ip_bytes"),
+        (Role::ReversePackets, "resp_pkts"),
+    ],
+    nulls: &["-"],
+    header_prefix: "#fields\t",
+    ..JSON
+};
+
+/// Later releases of 1.7 have the longer names, and by default only a flow's start.
+const NFDUMP: Preset = Preset {
+    subject: Subject::Flow,
+    paths: &[
+        (Role::Time, "te"),
+        (Role::Time, "lastSeen"),
+        (Role::Time, "firstSeen"),
+        (Role::Src, "sa"),
+        (Role::Src, "srcAddr"),
+        (Role::Dst, "da"),
+        (Role::Dst, "dstAddr"),
+        (Role::Bytes, "ibyt"),
+        (Role::Bytes, "inBytes"),
+        (Role::Packets, "ipkt"),
+        (Role::Packets, "inPackets"),
+        (Role::ReverseBytes, "obyt"),
+        (Role::ReverseBytes, "outBytes"),
+        (Role::ReversePackets, "opkt"),
+        (Role::ReversePackets, "outPackets"),
+    ],
+    local_times: true,
+    ..JSON
+};
+
 impl Layout {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 11] = [
         Self::Json,
         Self::AccessLog,
         Self::PhoneData,
@@ -133,6 +199,9 @@ impl Layout {
         Self::Freeradius,
         Self::Goflow2,
         Self::Pmacct,
+        Self::Radacct,
+        Self::Zeek,
+        Self::Nfdump,
     ];
 
     /// Those that need no further settings, in the order in which to try them on an unknown file.
@@ -148,7 +217,24 @@ impl Layout {
             Self::Freeradius => "freeradius",
             Self::Goflow2 => "goflow2",
             Self::Pmacct => "pmacct",
+            Self::Radacct => "radacct",
+            Self::Zeek => "zeek",
+            Self::Nfdump => "nfdump",
         }
+    }
+
+    /// Whether its tool writes rows below a header. On a topic they are JSON, as `send` makes it.
+    pub fn is_a_table(self) -> bool {
+        matches!(self, Self::Radacct | Self::Zeek | Self::Nfdump)
+    }
+
+    pub fn has_flows(self) -> bool {
+        self.preset().subject == Subject::Flow
+    }
+
+    /// Whether it needs a `timezone`.
+    pub fn has_local_times(self) -> bool {
+        self.preset().local_times
     }
 
     pub(super) fn preset(self) -> Preset {
@@ -162,6 +248,9 @@ impl Layout {
             Self::Freeradius => FREERADIUS,
             Self::Goflow2 => GOFLOW2,
             Self::Pmacct => PMACCT,
+            Self::Radacct => RADACCT,
+            Self::Zeek => ZEEK,
+            Self::Nfdump => NFDUMP,
         }
     }
 }

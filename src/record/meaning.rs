@@ -6,6 +6,7 @@ use super::fields::{Fields, Kind, Value};
 use super::number::{self, Decimal};
 use super::outcome::{Fault, quote};
 use super::role::Role;
+use super::time::TimeFormat;
 use super::{Mapping, Millis, Reason, Subscriber, case, flows, is_kafka_time};
 
 /// A record dated further than this after its Kafka timestamp has a bad clock.
@@ -16,6 +17,8 @@ const FUTURE: Millis = 3_600_000;
 pub(super) enum Dating {
     /// Nobody asks for it.
     Unneeded,
+    /// Nobody asks for it, but one that is there must be a time, as it must in a Kafka message.
+    Checked,
     /// Only from the record.
     Own,
     /// From the record, or else from this Kafka timestamp, if that is a time.
@@ -29,12 +32,40 @@ pub(super) struct LastTime {
     time: Option<Millis>,
 }
 
+impl LastTime {
+    /// The error is that of [`TimeFormat::parse`].
+    pub fn parse(&mut self, text: &[u8], format: &TimeFormat) -> Result<Millis, String> {
+        if let Some(time) = self.time.filter(|_| self.text == text) {
+            return Ok(time);
+        }
+        let time = format.parse(text)?;
+        text.clone_into(&mut self.text);
+        self.time = Some(time);
+        Ok(time)
+    }
+}
+
+/// Whether no byte is a control character or beyond ASCII.
+#[inline(always)]
+fn is_printable(text: &[u8]) -> bool {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    // A byte's top bit ends up set if it is 0x7f or more, or less than 0x20.
+    let faults = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        word | word.wrapping_add(EACH) | word.wrapping_sub(0x20 * EACH)
+    };
+    match text.last_chunk() {
+        Some(last) => text.as_chunks().0.iter().fold(faults(last), |all, word| all | faults(word)) & (0x80 * EACH) == 0,
+        None => text.iter().all(|byte| (b' '..=b'~').contains(byte)),
+    }
+}
+
 /// The subscriber, if the text needs no trimming and raises no doubt.
 #[inline(always)]
 pub(super) fn usual_subscriber(text: &[u8]) -> Option<Subscriber> {
     let [first, second, .., last] = text else { return None };
     // A number that a spreadsheet has rounded has its decimal mark in second place, or is like `1E+10`.
-    let is_usual = first.is_ascii_graphic() & last.is_ascii_graphic() & second.is_ascii_alphanumeric();
+    let is_usual = (*first != b' ') & (*last != b' ') & second.is_ascii_alphanumeric() & is_printable(text);
     if is_usual && text.len() <= Subscriber::MAX_LEN && !text.ends_with(b".0") && !matches!(text, [_, b'E', b'+', _, _])
     {
         Subscriber::from_utf8(text)
@@ -93,6 +124,9 @@ impl<'a> Line<'a> {
             _ if value.is_absent() || text.is_empty() => Err(self.missing(Role::Subscriber)),
             _ if text.len() > Subscriber::MAX_LEN => fault("is longer than the limit of 128 bytes"),
             Kind::Other => fault("is neither text nor a number: point `subscriber` at one under [input.fields]"),
+            _ if text.contains(|letter: char| letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}')) => {
+                fault("has a line break or a control character: remove it")
+            }
             Kind::Number if text.contains(['.', 'e', 'E', '-']) => {
                 // A writer that keeps numbers as floats has lost digits above 2^53.
                 match Decimal::parse(text.as_bytes()).filter(|number| !number.is_negative()).map(|n| n.scaled(0)) {
@@ -157,6 +191,7 @@ impl<'a> Line<'a> {
         let value = self.value(Role::Time);
         match dating {
             Dating::Unneeded => return Ok((0, false)),
+            Dating::Checked if value.is_absent() => return Ok((0, false)),
             Dating::Kafka(stamp) if value.is_absent() && is_kafka_time(stamp) => {
                 return Ok((stamp, false));
             }
@@ -175,6 +210,7 @@ impl<'a> Line<'a> {
         };
         match dating {
             Dating::Kafka(stamp) if own - stamp > FUTURE && is_kafka_time(stamp) => Ok((stamp, true)),
+            Dating::Checked => Ok((0, false)),
             _ => Ok((own, false)),
         }
     }
@@ -184,18 +220,12 @@ impl<'a> Line<'a> {
         if text.is_empty() || self.value(Role::Time).is_absent() {
             return Err(self.missing(Role::Time));
         }
-        if let Some(time) = last.time.filter(|_| last.text == text) {
-            return Ok(time);
-        }
         if self.value(Role::Time).kind == Kind::Cell && self.mapping.times.is_day_number(text) {
             let problem =
                 "seems to be a spreadsheet's count of days: format the column as a date, or set `time_format`";
             return Err(self.fault(Reason::Time, Role::Time, problem));
         }
-        let time = self.mapping.times.parse(text).map_err(|problem| self.fault(Reason::Time, Role::Time, &problem))?;
-        text.clone_into(&mut last.text);
-        last.time = Some(time);
-        Ok(time)
+        last.parse(text, &self.mapping.times).map_err(|problem| self.fault(Reason::Time, Role::Time, &problem))
     }
 
     #[cold]

@@ -5,6 +5,7 @@
 
 mod case;
 mod emit;
+mod export;
 mod fields;
 mod filter;
 mod flows;
@@ -32,13 +33,13 @@ pub use case::{Case, case_advice};
 pub use layout::Layout;
 pub use mapping::Mapping;
 pub use outcome::{Collected, Reason, Record, Rejected, Sink, Skip};
-pub use parser::{Parser, is_blank};
+pub use parser::{Parser, Times, is_blank};
 pub use reading::{Id, Reading, Report, Retention, Status};
 pub use rewrite::Rewriter;
 pub use spec::{DedupSpec, Filter, FlowsSpec, InputSpec, MappingError, RadiusSpec};
 pub use subscriber::Subscriber;
 pub use table::{SubscriberTable, TableError, Terms};
-pub use text::{HeaderError, Separator, guess_roles};
+pub use text::{HeaderError, HeaderRow, Separator, Sieve, Weight, guess_roles, is_label};
 pub use time::{is_kafka_time, parse_duration, parse_time};
 pub use usage::{Measure, Usage};
 

@@ -5,7 +5,8 @@ use super::fields::{Fields, Kind};
 use super::mapping::{Envelope, Format};
 use super::meaning::{Dating, Line};
 use super::outcome::Fault;
-use super::{MAX_LINE, Mapping, Millis, Reason, Sink, json, text};
+use super::role::{Role, Subject};
+use super::{MAX_LINE, Mapping, Millis, Reason, Sieve, Sink, Usage, export, json, text};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -15,6 +16,15 @@ const CONFLUENT_HEADER: usize = 5;
 enum Reader {
     Json(json::Reader, Option<json::Quick>),
     Text(text::Reader),
+}
+
+/// What becomes of the times in a file. Unless they are needed, a record's time may be 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Times {
+    Ignored,
+    /// A record may lack one, but is rejected for one that cannot be read.
+    Checked,
+    Needed,
 }
 
 /// Reads records by a [`Mapping`]. It keeps buffers and what it has learned of the feed, so each thread has its own.
@@ -27,7 +37,7 @@ pub struct Parser {
     quick: Option<text::Quick>,
     fields: Fields,
     emitter: Emitter,
-    need_time: bool,
+    times: Times,
 }
 
 impl Parser {
@@ -43,7 +53,7 @@ impl Parser {
             Format::Text(columns) => (Reader::Text(text::Reader::new(columns)), columns.slots() + mapping.copies.len()),
         };
         let quick = match &mapping.format {
-            Format::Text(columns) if mapping.is_plain() => text::Quick::new(columns),
+            Format::Text(columns) if mapping.is_plain() => text::Quick::new(columns, &mapping.times),
             _ => None,
         };
         Self {
@@ -53,13 +63,13 @@ impl Parser {
             reader,
             fields: Fields::new(slots),
             emitter: Emitter::default(),
-            need_time: false,
+            times: Times::Checked,
         }
     }
 
-    /// Whether [`lines`](Self::lines) reads times. If not, as at first, a record's time may be 0.
-    pub fn need_time(&mut self, needed: bool) {
-        self.need_time = needed;
+    /// For [`lines`](Self::lines) and [`rows`](Self::rows). At first they are [checked](Times::Checked).
+    pub fn read_times(&mut self, times: Times) {
+        self.times = times;
     }
 
     /// Reads a Kafka message, which yields at least one outcome. A negative `kafka_time` means that it has none.
@@ -95,7 +105,7 @@ impl Parser {
                 return self.line(&body[..end], opened, dating, sink);
             }
             if !self.expects_json(opened) || !(is_pretty(body) || is_binary(body)) {
-                self.each_line(body, opened, dating, sink);
+                self.each_line(body, opened, dating, None, sink);
                 return Ok(());
             }
         }
@@ -104,25 +114,54 @@ impl Parser {
 
     /// Reads whole lines of a file. Returns how many there were, blank ones included.
     pub fn lines(&mut self, chunk: &[u8], sink: &mut impl Sink) -> usize {
-        let dating = if self.need_time || self.mapping.needs_time() { Dating::Own } else { Dating::Unneeded };
-        self.each_line(chunk, 0, dating, sink)
+        self.each_line(chunk, 0, self.dating_in_files(), None, sink)
+    }
+
+    /// The same for the rows of a table, but those that are labelled as totals go to the sieve.
+    pub fn rows(&mut self, chunk: &[u8], sink: &mut impl Sink) -> (usize, Sieve) {
+        let mut sieve = Sieve::default();
+        (self.each_line(chunk, 0, self.dating_in_files(), Some(&mut sieve), sink), sieve)
+    }
+
+    fn dating_in_files(&self) -> Dating {
+        match self.times {
+            Times::Ignored if !self.mapping.needs_time() => Dating::Unneeded,
+            Times::Checked if !self.mapping.needs_time() => Dating::Checked,
+            _ => Dating::Own,
+        }
     }
 
     /// `opened` is how many envelopes are off already.
-    fn each_line(&mut self, mut rest: &[u8], opened: usize, dating: Dating, sink: &mut impl Sink) -> usize {
+    fn each_line(
+        &mut self,
+        mut rest: &[u8],
+        opened: usize,
+        dating: Dating,
+        mut sieve: Option<&mut Sieve>,
+        sink: &mut impl Sink,
+    ) -> usize {
+        let quick_times = match dating {
+            Dating::Unneeded => Some(Times::Ignored),
+            Dating::Checked => Some(Times::Checked),
+            Dating::Own => Some(Times::Needed),
+            Dating::Kafka(_) => None,
+        };
         let framed = opened == 0 && self.is_framed();
         let mut number = 0;
         while !rest.is_empty() {
-            if let Some(quick) = self.quick.as_mut().filter(|_| !matches!(dating, Dating::Kafka(_))) {
-                let times = matches!(dating, Dating::Own).then_some(&self.mapping.times);
-                number += quick.read_on(&mut rest, times, sink);
+            if let (Some(quick), Some(times)) = (&mut self.quick, quick_times) {
+                number += quick.read_on(&mut rest, times, sieve.as_deref_mut(), sink);
             }
             let header = if framed && rest[0] == 0 { CONFLUENT_HEADER.min(rest.len()) } else { 0 };
             let (line, after) = rest.split_at(line_end(&rest[header..]).map_or(rest.len(), |end| header + end));
             rest = after.get(if after.starts_with(b"\r\n") { 2 } else { 1 }..).unwrap_or_default();
             number += 1;
-            if !self.tidy_json(line, dating, sink)
-                && let Err(fault) = self.line(line, opened, dating, sink)
+            let result = match &mut sieve {
+                Some(sieve) => self.row(line, number, dating, sieve, sink),
+                None if self.tidy_json(line, dating, sink) => Ok(()),
+                None => self.line(line, opened, dating, sink),
+            };
+            if let Err(fault) = result
                 && !self.is_no_record(line)
             {
                 sink.reject(fault.of(Some(number), line));
@@ -131,10 +170,41 @@ impl Parser {
         number
     }
 
+    /// Among flows, RADIUS reports and a database's rows, only a row that is no record can be a total.
+    fn row(
+        &mut self,
+        row: &[u8],
+        number: usize,
+        dating: Dating,
+        sieve: &mut Sieve,
+        sink: &mut impl Sink,
+    ) -> Result<(), Fault> {
+        let found = self.split(row, 0);
+        if found.is_ok() && self.mapping.subject() == Subject::Usage && self.mapping.nulls.is_none() {
+            let line = Line { mapping: &self.mapping, fields: &self.fields };
+            let is_first = line.value(Role::Subscriber).start == 0;
+            if text::is_label(line.text(Role::Subscriber)) || (!is_first && text::starts_like_a_label(row)) {
+                sieve.labelled.push((number, row.into()));
+                return Ok(());
+            }
+            let bytes = |role| line.counter(role).ok().flatten().unwrap_or(0);
+            let (up_bytes, down_bytes) = (bytes(Role::UpBytes), bytes(Role::DownBytes));
+            sieve.others.add_row(Usage { up_bytes, down_bytes, ..Usage::default() });
+        }
+        let result = self.finish(found, dating, sink);
+        if result.is_err() && text::starts_with_label(row) && !self.is_no_record(row) {
+            sieve.labelled.push((number, row.into()));
+            return Ok(());
+        }
+        result
+    }
+
     /// Asked only of lines that failed, so that records do not pay for it.
     fn is_no_record(&self, line: &[u8]) -> bool {
         let line = line.strip_prefix(BOM).unwrap_or(line);
-        is_blank(line) || matches!(&self.reader, Reader::Text(reader) if reader.columns.is_header(line))
+        let Reader::Text(reader) = &self.reader else { return is_blank(line) };
+        let is_a_tools = self.mapping.flows.is_some() || self.mapping.nulls.is_some();
+        is_blank(line) || reader.columns.is_header(line) || (is_a_tools && export::is_note(line))
     }
 
     /// Whether the text was one record, and has been read.
@@ -146,25 +216,26 @@ impl Parser {
 
     #[inline(always)]
     fn line(&mut self, line: &[u8], opened: usize, dating: Dating, sink: &mut impl Sink) -> Result<(), Fault> {
-        if !self.find_fields(line, opened, sink)? {
-            return Ok(());
-        }
-        self.emitter.emit(Line { mapping: &self.mapping, fields: &self.fields }, dating, sink)
+        let found = self.split(line, opened);
+        self.finish(found, dating, sink)
     }
 
-    /// `false` if the line was skipped.
+    /// The steps after [`Self::split`], which gave `found`.
     #[inline(always)]
-    fn find_fields(&mut self, line: &[u8], opened: usize, sink: &mut impl Sink) -> Result<bool, Fault> {
-        let found = self.split(line, opened);
+    fn finish(&mut self, found: Result<(), (bool, Fault)>, dating: Dating, sink: &mut impl Sink) -> Result<(), Fault> {
         if !self.mapping.filters.is_empty()
             // What an envelope says can excuse the line in it.
             && (found.is_ok() || matches!(found, Err((true, _))))
             && let Some(why) = self.mapping.filters.verdict(&self.fields)
         {
             sink.skip(why);
-            return Ok(false);
+            return Ok(());
         }
-        found.map(|()| true).map_err(|(_, fault)| fault)
+        found.map_err(|(_, fault)| fault)?;
+        if let Some(nulls) = &self.mapping.nulls {
+            nulls.fill(&self.mapping.slots, &mut self.fields);
+        }
+        self.emitter.emit(Line { mapping: &self.mapping, fields: &self.fields }, dating, sink)
     }
 
     /// With a fault comes whether the fields that filters look at were found all the same.

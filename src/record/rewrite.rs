@@ -54,6 +54,10 @@ impl Rewriter {
             let role = subject.roles().iter().find(|&&role| by_header.slots[role as usize] == slot);
             values.push((path, role.map_or(Cell::Other(slot), |&role| Cell::Role(role))));
         }
+        for &(slot, path) in by_header.nulls.iter().flat_map(|nulls| &nulls.other_times) {
+            let is_the_time = slot == by_header.slots[Role::Time as usize];
+            values.push((path, if is_the_time { Cell::Role(Role::Time) } else { Cell::Other(slot) }));
+        }
         values.extend(spec.dedup.iter().filter(|dedup| dedup.by.is_empty()).map(|_| ("row", Cell::Row)));
 
         let (mut template, mut end) = (Vec::new(), String::new());

@@ -27,6 +27,11 @@ impl Default for Stop {
 impl Stop {
     /// Stops on SIGTERM or SIGINT. A second signal ends the process at once, which is safe too.
     pub fn on_signals() -> std::io::Result<Self> {
+        Self::on_signals_with(|| ())
+    }
+
+    /// The same, with something to do before a second signal ends the process.
+    pub fn on_signals_with(last_words: impl Fn() + Send + 'static) -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
         let listen = |kind| runtime.block_on(async { signal(kind) });
@@ -39,6 +44,7 @@ impl Stop {
                     tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => () }
                 });
                 if ours.is_requested() {
+                    last_words();
                     std::process::exit(1);
                 }
                 ours.request();

@@ -25,6 +25,7 @@ pub struct Generator {
 }
 
 impl Generator {
+    /// The layout must not be [a table](Layout::is_a_table).
     pub fn new(traffic: Traffic, layout: Layout) -> Self {
         Self { writer: style::Writer::new(layout, traffic.keys), model: model::Model::new(traffic) }
     }

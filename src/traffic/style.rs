@@ -66,6 +66,7 @@ impl Writer {
             Layout::Simple => put!(out, key, "\t", up_bytes, "\t", down_bytes),
             Layout::Freeradius => self.radius(event, out),
             Layout::Goflow2 | Layout::Pmacct => self.flow(event, out),
+            Layout::Radacct | Layout::Zeek | Layout::Nfdump => unreachable!("a generator takes no such layout"),
         }
     }
 

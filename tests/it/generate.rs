@@ -69,3 +69,11 @@ fn a_topic_gets_the_same_records_on_every_partition() {
     assert!(sent == printed);
     assert_eq!(kafka.offsets(&topic).iter().filter(|(_, end)| *end > 0).count(), 3);
 }
+
+#[test]
+fn the_layouts_of_tables_are_refused_with_one_to_use() {
+    for layout in ["radacct", "zeek", "nfdump"] {
+        let finished = Desk::new().sh(&format!("flowtally generate -n 1 --layout {layout}")).exits(2);
+        assert_eq!(finished.says(&[&format!("cannot write {layout}"), "--layout goflow2"]).stdout, "");
+    }
+}

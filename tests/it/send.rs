@@ -1,9 +1,11 @@
 //! `flowtally send`, on real Kafka.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::process::Stdio;
 
-use crate::sum::{Desk, gzip, utf16};
+use crate::sum::{Desk, gzip, tools, utf16};
+use crate::support::proxy::{Proxy, Request, Side};
 use crate::support::*;
 
 /// Sends the folder's `in` to a new topic, and returns what is on it if it came to exist.
@@ -59,7 +61,7 @@ fn a_live_pipe_is_sent_line_by_line() {
 
 /// Asserts that `sum` prints `sums` for the file, and that `send` and `run` come to the same.
 #[track_caller]
-fn agree(config: &str, file: impl AsRef<[u8]>, sums: &str) {
+fn agree(config: &str, file: impl AsRef<[u8]>, sums: &str) -> Job {
     let job = Job::new(1).with(config);
     std::fs::write(job.folder.path().join("in"), file).unwrap();
     let flags = ["--fields", "subscriber,up_bytes,down_bytes"];
@@ -68,6 +70,7 @@ fn agree(config: &str, file: impl AsRef<[u8]>, sums: &str) {
     job.call(&["send", "in"]).succeeds();
     job.catch_up().says(&[" 0 rejected"]);
     assert_eq!(printed(&["totals"]), sums);
+    job
 }
 
 #[test]
@@ -118,10 +121,12 @@ fn a_header_whose_rows_the_config_could_not_read_back_is_refused_before_anything
 fn a_totals_row_is_not_sent_and_a_subscriber_of_that_name_is() {
     let desk = Desk::new().with("in", "A 1 2\nB 3 4\nTotal 4 6\n");
     assert_eq!(send(&desk, "").1.unwrap(), ["A 1 2", "B 3 4"]);
+    assert_eq!(send(&desk, "--no-totals").1.unwrap(), ["A 1 2", "B 3 4", "Total 4 6"]);
     for (rows, code, count) in [
         ("cat in", 0, 2),
+        ("echo user,ts,up,down; echo sum,1772323200,1,1; echo A,1772323200,5,5", 0, 2),
         ("cat in; sleep 0.5; echo C 1 1", 1, 3),
-        ("echo total 2 2; echo A 5 5; echo total 1 1", 0, 3),
+        ("echo total 2 2; echo A 5 5; echo total 1 1", 1, 1),
     ] {
         let job = Job::new(1);
         let call = format!("({rows}) | flowtally send -c {}", job.config_path().display());
@@ -138,14 +143,140 @@ fn nothing_of_a_json_array_is_sent() {
 }
 
 #[test]
-fn the_totals_of_joined_reports_are_named_and_not_sent() {
+fn subtotals_and_the_totals_of_joined_reports_are_left_out_as_by_sum() {
     let report = |rows| format!("phone,up_bytes,down_bytes\n{rows}");
-    let file = report("A,1,2\nB,3,4\nTotal,4,6\n") + &report("C,5,5\nD,1,1\nTotal,6,6\n");
-    let (finished, sent) = send(&Desk::new().with("in", file), "");
-    finished.exits(1).says(&["in:4: the row is the total", "in:8: ", "2 rejected"]);
-    assert_eq!(sent.unwrap().len(), 4);
-    let (finished, sent) =
-        send(&Desk::new().with("in", "A 1 2\nTotal 9 9\nC 5 5\nTotal 5 5\nD 0 0\nsum 0 0\nE 1 1\n"), "");
-    finished.exits(1).says(&["in:4: the row is the total", "1 rejected"]);
-    assert_eq!(sent.unwrap().len(), 6);
+    let file =
+        report("A,1,2\nB,3,4\nNorth subtotal,4,6\nTotal,4,6\n") + &report("A,5,5\nSouth subtotal,5,5\nTotal,5,5\n");
+    agree("", file, "A 6 7\nB 3 4\n");
+}
+
+#[test]
+fn titles_are_not_sent_and_records_with_words_like_a_headers_are() {
+    agree("input.layout = 'simple'", "Usage report\n\nA,1,2\n", "A 1 2\n");
+    let config = "input.columns = 'subscriber _ _ up_bytes down_bytes'";
+    agree(config, "A,mobile,download,1,2\n".repeat(120), "A 120 240\n");
+    agree(config, "A,\"two\nlines\",x,1,2\nA,,,1,2\n", "A 2 4\n");
+}
+
+#[test]
+fn other_tools_files_come_to_the_same_sums_through_a_topic_and_pass_the_check() {
+    for (config, file, sums) in tools::samples() {
+        let job = agree(config, file, sums);
+        job.call(&["check"]).succeeds();
+    }
+}
+
+#[test]
+fn check_names_the_layout_of_other_tools_rows() {
+    for (config, file, sums) in tools::samples() {
+        let (job, layout) = (agree(config, file, sums), config.split('\'').nth(1).unwrap());
+        job.configure("");
+        let printed = job.call(&["check"]).exits(1).stdout;
+        assert!(printed.contains(&format!("layout = \"{layout}\"")), "{printed}");
+    }
+}
+
+#[test]
+fn another_tools_file_is_not_sent_without_its_layout() {
+    for (_, file, _) in tools::samples().into_iter().filter(|(_, file, _)| !file.starts_with('{')) {
+        let (finished, sent) = send(&Desk::new().with("in", file), "");
+        finished.exits(2).says(&["this looks like", "layout"]);
+        assert_eq!(sent, None);
+    }
+}
+
+#[test]
+fn radius_reports_are_keyed_by_their_user_with_or_without_the_config() {
+    for flags in ["--layout freeradius --timezone UTC", ""] {
+        let (kafka, topic) = (Kafka::shared(), unique("send"));
+        let generate = "flowtally generate --layout freeradius -n 3000 --subscribers 40 --spread even";
+        let send = format!("flowtally send -b {} -t {topic} --partitions 3 {flags}", kafka.brokers);
+        Desk::new().sh(&format!("{generate} | {send}")).succeeds();
+        let mut homes = BTreeMap::new();
+        for message in kafka.read(&topic) {
+            let report: serde_json::Value = serde_json::from_str(&message.text()).unwrap();
+            assert_eq!(message.key.as_deref(), report["User-Name"].as_str().map(str::as_bytes));
+            assert_eq!(*homes.entry(message.key).or_insert(message.partition), message.partition);
+        }
+        assert_eq!(homes.into_values().collect::<BTreeSet<_>>().len(), 3);
+    }
+}
+
+/// Lines of which many are equal, as a bookmark must not go by their text alone.
+fn numbered(range: std::ops::Range<usize>) -> String {
+    range.map(|line| format!("user{} 1 2\n", line % 700)).collect()
+}
+
+fn bookmark(finished: &Finished) -> String {
+    finished.stderr.split("--resume ").nth(1).unwrap().split_whitespace().next().unwrap().into()
+}
+
+#[track_caller]
+fn has_each_line_once(job: &Job, text: &str) {
+    let mut sent: Vec<_> = job.kafka.read(&job.input).iter().map(Message::text).collect();
+    let mut lines: Vec<_> = text.lines().collect();
+    sent.sort();
+    lines.sort();
+    assert!(sent == lines, "{} messages for {} lines", sent.len(), lines.len());
+}
+
+fn on_topic(job: &Job) -> i64 {
+    job.kafka.offsets(&job.input).iter().map(|(_, end)| end).sum()
+}
+
+/// Starts `send` on a pipe that stays open.
+fn start_sending(job: &Job, flags: &[&str]) -> (Service, std::io::PipeWriter) {
+    let (theirs, ours) = std::io::pipe().unwrap();
+    (Service::spawn(job.command(&[&["send"], flags].concat()).stdin(theirs), 0), ours)
+}
+
+#[test]
+fn an_interrupted_send_says_how_to_go_on_without_loss_or_doubling() {
+    for signal in ["INT", "TERM"] {
+        let job = Job::new(3);
+        let (sending, mut pipe) = start_sending(&job, &[]);
+        pipe.write_all((numbered(0..1500) + "user100 1").as_bytes()).unwrap();
+        sending.wait_until("the lines", || on_topic(&job) == 1500);
+        sending.signal(signal);
+        let bookmark = bookmark(&sending.wait().exits(1).says(&["first 1500 records", "interrupted"]));
+
+        for other in [numbered(1..4000), numbered(0..1499)] {
+            std::fs::write(job.folder.path().join("in"), other).unwrap();
+            job.call(&["send", "in", "--resume", &bookmark]).exits(2).says(&["nothing was sent"]);
+        }
+        std::fs::write(job.folder.path().join("in"), numbered(0..4000)).unwrap();
+        job.call(&["send", "in", "--resume", &bookmark]).succeeds().says(&["sent 2500 records"]);
+        has_each_line_once(&job, &numbered(0..4000));
+    }
+}
+
+#[test]
+fn records_that_a_failing_broker_may_have_stored_are_sent_only_if_it_has_not() {
+    let broker = Broker::start(&[]);
+    for side in [Side::Before, Side::After] {
+        let (job, proxy) = (Job::on(&broker.kafka(), 3), Proxy::to(&broker));
+        let (sending, mut pipe) = start_sending(&job, &["-b", &proxy.address()]);
+        pipe.write_all(numbered(0..1000).as_bytes()).unwrap();
+        sending.wait_until("the first lines", || on_topic(&job) == 1000);
+        // The broker never answers this request, and gets none after it.
+        let trap = proxy.trap(side, Request::Produce);
+        pipe.write_all(numbered(1000..1200).as_bytes()).unwrap();
+        sending.wait_until("the trap", || trap.is_sprung());
+        pipe.write_all(numbered(1200..1400).as_bytes()).unwrap();
+        if side == Side::After {
+            drop(pipe);
+        } else {
+            sending.wait_until("two signals to end it", || {
+                sending.signal("INT");
+                pause(300);
+                sending.log().contains("--resume")
+            });
+        }
+        let bookmark = bookmark(&sending.wait().exits(1).says(&["and perhaps some of the next"]));
+        assert_eq!(on_topic(&job) > 1000, side == Side::After);
+
+        std::fs::write(job.folder.path().join("in"), numbered(0..2000)).unwrap();
+        job.call(&["send", "in", "--resume", &bookmark]).succeeds();
+        has_each_line_once(&job, &numbered(0..2000));
+    }
 }

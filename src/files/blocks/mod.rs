@@ -11,7 +11,7 @@ mod tests;
 use std::io;
 use std::sync::Mutex;
 
-pub use self::lines::{line_ends, lines};
+pub use self::lines::lines;
 pub use self::ranges::Ranges;
 pub use self::stream::{Breaks, Stream};
 use crate::record::MAX_LINE;
@@ -46,8 +46,6 @@ impl Buffer {
 pub struct Block<'a> {
     pub number: u64,
     pub text: &'a mut [u8],
-    /// Whether nothing follows but, at most, a line end or two.
-    pub is_last: bool,
 }
 
 pub enum Blocks {

@@ -38,14 +38,14 @@ impl Ranges {
         let first = match line_ends(buffer.text()).next() {
             _ if number == 0 => 0,
             Some(end) if end <= last => end,
-            _ => return Ok(Some(Block { number, text: &mut [], is_last: false })),
+            _ => return Ok(Some(Block { number, text: &mut [] })),
         };
         let line_end = |buffer: &Buffer| Some(last + line_ends(buffer.text().get(last..)?).next()?);
         if line_end(buffer).is_none() {
             self.read(from, buffer, TOO_LONG)?;
         }
         let end = line_end(buffer).unwrap_or(buffer.len);
-        Ok(Some(Block { number, text: &mut buffer.bytes[first..end], is_last: from + end as u64 + 4 >= self.size }))
+        Ok(Some(Block { number, text: &mut buffer.bytes[first..end] }))
     }
 
     fn read(&self, from: u64, buffer: &mut Buffer, size: usize) -> io::Result<()> {

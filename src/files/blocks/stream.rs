@@ -15,6 +15,8 @@ pub enum Breaks {
     Unquoted,
     /// Not those inside Confluent's binary header.
     Unframed,
+    /// Only that of an empty line, as in a `detail` file.
+    Entries,
 }
 
 pub struct Stream {
@@ -79,12 +81,11 @@ impl Stream {
         self.held.len = rest.len();
         let number = self.next;
         self.next += 1;
-        Ok((end > 0).then(|| Block { number, text: &mut buffer.bytes[..end], is_last: self.at_end }))
+        Ok((end > 0).then(|| Block { number, text: &mut buffer.bytes[..end] }))
     }
 
-    /// Where the block ends. A little text is held back, so that the last block has the last rows.
+    /// Where the block ends.
     fn last_break(&self, text: &[u8]) -> Option<usize> {
-        let text = &text[..text.len().saturating_sub(if self.live { 0 } else { SLACK })];
         let mut ends = line_ends(text).rev();
         let last = ends.next()?;
         match self.breaks {
@@ -93,6 +94,10 @@ impl Stream {
                 .into_iter()
                 .chain(ends)
                 .find(|&end| matches!(text[..end], [.., b'}', b'\n'] | [.., b'}', b'\r', b'\n'])),
+            Breaks::Entries => [last]
+                .into_iter()
+                .chain(ends)
+                .find(|&end| matches!(text[..end], [.., b'\n', b'\n'] | [.., b'\n', b'\r', b'\n'])),
             Breaks::Unquoted => {
                 let is_odd = |text| memchr_iter(b'"', text).count() % 2 == 1;
                 // A cell is still open only near the end. An odd count further back is a stray quote.

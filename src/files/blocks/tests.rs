@@ -52,7 +52,7 @@ fn blocks_hold_every_line_once_whatever_its_length() {
 
         let mut stream = Stream::new(Box::new(Pipe(io::Cursor::new(text.clone()), random.fork())), random.bool());
         stream.peek(|head| !head.is_empty()).unwrap();
-        stream.breaks = random.choice([Breaks::All, Breaks::Unquoted, Breaks::Unframed]).unwrap();
+        stream.breaks = random.choice([Breaks::All, Breaks::Unquoted, Breaks::Unframed, Breaks::Entries]).unwrap();
         assert!(all_lines(Blocks::Stream(stream.into())) == naive(&text), "seed {seed}");
     }
 }

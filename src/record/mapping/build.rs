@@ -3,6 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::{Envelope, Format, Mapping};
+use crate::record::export::Nulls;
 use crate::record::fields::{Slot, UNMAPPED};
 use crate::record::filter::{Filters, Pattern};
 use crate::record::flows::Flows;
@@ -12,7 +13,9 @@ use crate::record::radius::Radius;
 use crate::record::role::{Role, Subject};
 use crate::record::text::{Columns, Header};
 use crate::record::time::TimeFormat;
-use crate::record::{Filter, HeaderError, InputSpec, MappingError, Millis, Retention, Separator, parse_duration};
+use crate::record::{
+    Filter, HeaderError, InputSpec, Layout, MappingError, Millis, Retention, Separator, parse_duration,
+};
 
 impl Mapping {
     pub fn new(spec: &InputSpec) -> Result<Self, MappingError> {
@@ -31,7 +34,9 @@ impl Mapping {
             return Err(HeaderError::NotAHeader);
         }
         let (preset, subject) = preset(&self.spec).map_err(unusable)?;
-        let columns = Header { subject, fields: &self.spec.fields, preset: preset.paths }.columns(line, separator)?;
+        let header = Header { subject, fields: &self.spec.fields, preset: preset.paths, prefix: preset.header_prefix };
+        let mut columns = header.columns(line, separator)?;
+        columns.has_nulls = !preset.nulls.is_empty();
         let mapping = Self::with_format(&self.spec, Format::Text(columns), true).map_err(unusable)?;
         Ok(Self { table: self.table.clone(), ..mapping })
     }
@@ -50,6 +55,7 @@ impl Mapping {
             times: TimeFormat::new(spec.time_format.as_deref(), zone(spec, &preset)?).map_err(at("time_format"))?,
             flows: (subject == Subject::Flow).then(|| Flows::new(spec, preset.may_be_scaled)).transpose()?,
             radius: is_radius.then(|| Radius::new(&radius)).transpose()?,
+            nulls: None,
             table: None,
             dedup: None,
             retention: Retention {
@@ -58,6 +64,13 @@ impl Mapping {
             },
         };
         mapping.place_roles(&preset, subject, from_header)?;
+        if !preset.nulls.is_empty() {
+            let is_a_time = |(role, _): &&(Role, _)| *role == Role::Time && !spec.fields.contains_key("time");
+            let paths = preset.paths.iter().filter(is_a_time).skip(1);
+            // An export need not have them all.
+            let other_times = paths.filter_map(|&(_, path)| Some((mapping.want(path, subject).ok()?, path))).collect();
+            mapping.nulls = Some(Nulls { spellings: preset.nulls, other_times });
+        }
         let mut patterns = |key, filters: &[Filter]| -> Result<Vec<_>, _> {
             let pattern = |filter| Pattern::new(filter, |path| mapping.want(path, subject)).map_err(at(key));
             filters.iter().map(pattern).collect()
@@ -149,7 +162,7 @@ fn preset(spec: &InputSpec) -> Result<(Preset, Subject), MappingError> {
     let layout = spec.layout.filter(|_| spec.columns.is_none()).unwrap_or_default();
     let preset = layout.preset();
     let subject = match (preset.subject, &spec.flows) {
-        (Subject::Usage, Some(_)) if preset.columns.is_none() => Subject::Flow,
+        (Subject::Usage, Some(_)) if layout == Layout::Json => Subject::Flow,
         (Subject::Usage | Subject::Session, Some(_)) => {
             return Err(MappingError::new("flows", format!("the layout {layout} has no flows: remove [input.flows]")));
         }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::export::Nulls;
 use super::fields::{Slot, UNMAPPED};
 use super::filter::Filters;
 use super::flows::Flows;
 use super::json::Paths;
 use super::radius::Radius;
 use super::role::{Role, Subject};
-use super::text::Columns;
+use super::text::{Columns, HeaderRow};
 use super::time::TimeFormat;
 use super::{Case, InputSpec, Layout, MappingError, Retention, Separator, Subscriber, SubscriberTable, TableError};
 
@@ -33,6 +34,7 @@ pub struct Mapping {
     pub(super) times: TimeFormat,
     pub(super) flows: Option<Flows>,
     pub(super) radius: Option<Radius>,
+    pub(super) nulls: Option<Nulls>,
     pub(super) table: Option<Arc<SubscriberTable>>,
     /// The fields that make a record's id, with their paths. None at all means the whole record.
     pub(super) dedup: Option<Vec<(Slot, String)>>,
@@ -60,6 +62,12 @@ impl Mapping {
     /// The same settings and subscriber table under another layout.
     pub fn with_layout(&self, layout: Layout) -> Result<Self, MappingError> {
         let mapping = Self::new(&InputSpec { layout: Some(layout), columns: None, ..self.spec.clone() })?;
+        Ok(Self { table: self.table.clone(), ..mapping })
+    }
+
+    /// The same settings and subscriber table for these columns.
+    pub fn with_columns(&self, columns: &str) -> Result<Self, MappingError> {
+        let mapping = Self::new(&InputSpec { columns: Some(columns.into()), ..self.spec.clone() })?;
         Ok(Self { table: self.table.clone(), ..mapping })
     }
 
@@ -101,6 +109,10 @@ impl Mapping {
         }
     }
 
+    pub fn header(&self) -> Option<HeaderRow<'_>> {
+        if let Format::Text(columns) = &self.format { columns.header() } else { None }
+    }
+
     pub fn is_json(&self) -> bool {
         matches!(self.format, Format::Json(_))
     }
@@ -114,6 +126,7 @@ impl Mapping {
             && radius.is_none()
             && table.is_none()
             && dedup.is_none()
+            && self.nulls.is_none()
             && !self.folds_case()
     }
 

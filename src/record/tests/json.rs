@@ -40,7 +40,7 @@ fn a_subscriber_is_its_text() {
         ("13700000001.0", "13700000001 1 2"),
         (r#""\u0031""#, "1 1 2"),
         (r#"" +86 007 ""#, "+86 007 1 2"),
-        (r#""a\"\n""#, "a\"\n 1 2"),
+        (r#""a\"\n""#, "bad_subscriber"),
         (&format!("\"{longest}\""), &format!("{longest} 1 2")),
         (&too_long, "bad_subscriber"),
         (r#""\ud800""#, "bad_subscriber"),
@@ -151,7 +151,7 @@ fn the_kafka_timestamp_stands_in_for_a_missing_or_future_time() {
 fn a_file_needs_times_only_when_asked() {
     let (mut parser, mut found) = (Parser::new(&mapping("")), Collected::default());
     parser.lines(A.as_bytes(), &mut found);
-    parser.need_time(true);
+    parser.read_times(Times::Needed);
     parser.lines(A.as_bytes(), &mut found);
     assert_eq!(brief(&found), "A 1 2, missing_field");
 }

@@ -62,6 +62,12 @@ impl Separator {
             .map(|cell| String::from_utf8_lossy(cell).trim().to_owned())
             .collect()
     }
+
+    /// How many cells the line has, with the empty ones at its end.
+    pub fn width(self, line: &[u8]) -> usize {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        self.split(&[line.strip_suffix(b"\r").unwrap_or(line), &[self.byte(), b'x']].concat()).len() - 1
+    }
 }
 
 impl fmt::Display for Separator {
@@ -209,10 +215,11 @@ impl Unquoter {
         for mut input in [fields.line(), b"\n"] {
             while !input.is_empty() {
                 let (result, read, written) = reader.read_field(input, &mut self.cells[len..]);
+                // Another control character takes its place, so that a subscriber with one is still rejected.
                 self.cells[len..len + written]
                     .iter_mut()
                     .filter(|byte| **byte == UNQUOTED)
-                    .for_each(|byte| *byte = b' ');
+                    .for_each(|byte| *byte = UNQUOTED - 1);
                 (input, len) = (&input[read..], len + written);
                 closed = result == ReadFieldResult::Field { record_end: true };
                 if let ReadFieldResult::Field { .. } = result {

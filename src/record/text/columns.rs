@@ -17,6 +17,16 @@ pub(in crate::record) struct Columns {
     /// The header's names and how it was written, if the columns come from one.
     header: Option<(Vec<String>, Vec<u8>)>,
     pub separator: Separator,
+    /// Whether a row's last cells may be empty even if they are read.
+    pub has_nulls: bool,
+}
+
+/// The header row that a mapping comes from.
+pub struct HeaderRow<'a> {
+    pub names: &'a [String],
+    pub separator: Separator,
+    /// Whether its first name is that of a role.
+    pub starts_with_role: bool,
 }
 
 #[inline(always)]
@@ -46,13 +56,27 @@ impl Columns {
                 None => left.push(slot),
             }
         }
-        Ok(Self { left, right, description: format!("`{list}`"), header: None, separator: Separator::Auto })
+        Ok(Self {
+            left,
+            right,
+            description: format!("`{list}`"),
+            header: None,
+            separator: Separator::Auto,
+            has_nulls: false,
+        })
     }
 
     /// From a header row's names, and the role of each.
     pub fn from_header(line: &[u8], names: Vec<String>, roles: &[Option<Role>], separator: Separator) -> Self {
         let left = roles.iter().map(|role| role.map_or(UNMAPPED, slot_of)).collect();
-        Self { left, right: None, description: "the header".into(), header: Some((names, line.to_vec())), separator }
+        Self {
+            left,
+            right: None,
+            description: "the header".into(),
+            header: Some((names, line.to_vec())),
+            separator,
+            has_nulls: false,
+        }
     }
 
     pub fn slot(&self, role: Role) -> Option<Slot> {
@@ -95,6 +119,11 @@ impl Columns {
 
     pub fn slots(&self) -> usize {
         Role::COUNT + 1 + self.left.len()
+    }
+
+    pub fn header(&self) -> Option<HeaderRow<'_>> {
+        let starts_with_role = self.left.first().is_some_and(|slot| (1..=Role::COUNT).contains(slot));
+        self.header.as_ref().map(|(names, _)| HeaderRow { names, separator: self.separator, starts_with_role })
     }
 
     pub fn is_header(&self, line: &[u8]) -> bool {

@@ -45,7 +45,7 @@ fn synonyms(role: Role) -> &'static str {
 
 /// For each role of a usage record, the position of the name that most likely means it.
 pub fn guess_roles(names: &[&str]) -> Vec<(&'static str, Option<usize>)> {
-    let header = Header { subject: Subject::Usage, fields: &BTreeMap::new(), preset: &[] };
+    let header = Header { subject: Subject::Usage, fields: &BTreeMap::new(), preset: &[], prefix: "" };
     let position = |role| header.names(role).iter().find_map(|ours| names.iter().position(|n| simplify(n) == *ours));
     header.subject.roles().iter().map(|&role| (role.name(), position(role))).collect()
 }
@@ -57,11 +57,16 @@ pub(in crate::record) struct Header<'a> {
     pub fields: &'a BTreeMap<String, String>,
     /// The layout's names.
     pub preset: &'a [(Role, &'static str)],
+    /// What stands before the names, and has no column below it.
+    pub prefix: &'a str,
 }
 
 impl Header<'_> {
     pub fn columns(&self, line: &[u8], separator: Separator) -> Result<Columns, HeaderError> {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        if !self.prefix.is_empty() && line.starts_with(b"#") && !line.starts_with(self.prefix.as_bytes()) {
+            return Err(HeaderError::NotAHeader);
+        }
         let mut error = HeaderError::NotAHeader;
         for separator in separator.candidates(line) {
             match self.split_by(line, separator) {
@@ -74,7 +79,7 @@ impl Header<'_> {
     }
 
     fn split_by(&self, line: &[u8], separator: Separator) -> Result<Columns, HeaderError> {
-        let mut names = separator.split(line);
+        let mut names = separator.split(line.strip_prefix(self.prefix.as_bytes()).unwrap_or(line));
         if separator == Separator::Spaces {
             names = self.join_words(names);
         }
@@ -102,7 +107,9 @@ impl Header<'_> {
         };
         let asked = self.subject.roles().iter().filter(|role| self.fields.contains_key(role.name()));
         if let Some(role) = needed.iter().chain(asked).find(|&&role| !roles.contains(&Some(role))) {
-            let name = self.fields.get(role.name()).map_or(role.name(), String::as_str);
+            let preset = self.preset.iter().find(|(ours, _)| ours == role && *role != Role::Subscriber);
+            let usual = preset.map_or(role.name(), |(_, name)| name);
+            let name = self.fields.get(role.name()).map_or(usual, String::as_str);
             return Err(HeaderError::Unusable(format!(
                 "the header has no column `{name}`: rename one, name it under [input.fields], or give --columns"
             )));

@@ -4,12 +4,12 @@
 
 use std::ops::Range;
 
-use super::Columns;
+use super::{Columns, Sieve, Weight, is_label, starts_like_a_label};
 use crate::record::fields::{block, is};
-use crate::record::meaning::usual_subscriber;
+use crate::record::meaning::{LastTime, usual_subscriber};
 use crate::record::role::Role;
 use crate::record::time::TimeFormat;
-use crate::record::{Record, Sink, Usage, number};
+use crate::record::{Millis, Record, Sink, Times, Usage, number};
 
 /// Lines with more cells or bytes than these are handed on.
 const CELLS: usize = 190;
@@ -34,11 +34,13 @@ pub(in crate::record) struct Quick {
     most: usize,
     /// Where each cell starts, and where one more would. Beyond [`CELLS`] there is room for 64 more separators.
     starts: Box<[u32; 256]>,
+    format: TimeFormat,
+    last_time: LastTime,
 }
 
 impl Quick {
     /// `None` unless lines are first tried with one separator of one byte.
-    pub fn new(columns: &Columns) -> Option<Self> {
+    pub fn new(columns: &Columns, format: &TimeFormat) -> Option<Self> {
         let (fewest, most) = columns.width();
         Some(Self {
             separator: columns.first_separator()?,
@@ -48,18 +50,31 @@ impl Quick {
             fewest,
             most: most.min(CELLS),
             starts: Box::new([0; 256]),
+            format: format.clone(),
+            last_time: LastTime::default(),
         })
     }
 
     /// Takes lines off the text until one is not tidy, and returns how many. It always leaves some text.
-    /// Times are read if there is a format.
+    /// With a sieve, a row that is labelled as a total is not tidy.
     #[inline(never)]
-    pub fn read_on(&mut self, text: &mut &[u8], times: Option<&TimeFormat>, sink: &mut impl Sink) -> usize {
+    pub fn read_on(
+        &mut self,
+        text: &mut &[u8],
+        times: Times,
+        sieve: Option<&mut Sieve>,
+        sink: &mut impl Sink,
+    ) -> usize {
         let (mut rest, mut lines) = (*text, 0);
-        while let Some((record, len)) = self.read(rest, times) {
+        let mut weight = Weight::default();
+        while let Some((record, len)) = self.read(rest, times, sieve.is_some()) {
+            weight.add_row(record.usage);
             sink.record(record);
             rest = &rest[len + if rest[len..].starts_with(b"\r\n") { 2 } else { 1 }..];
             lines += 1;
+        }
+        if let Some(sieve) = sieve {
+            sieve.others.add(weight);
         }
         *text = rest;
         lines
@@ -67,7 +82,7 @@ impl Quick {
 
     /// The first line's record and length.
     #[inline(always)]
-    fn read(&mut self, text: &[u8], times: Option<&TimeFormat>) -> Option<(Record, usize)> {
+    fn read(&mut self, text: &[u8], times: Times, minds_labels: bool) -> Option<(Record, usize)> {
         let (len, cells, may_quote) = self.split(text)?;
         // Empty cells at the end, in quotes or not, would have to be dropped.
         let ([.., last, b'"'] | [.., last]) = text[..len] else { return None };
@@ -86,11 +101,23 @@ impl Quick {
             down_packets: line.number(down_packets)?,
             records: 1,
         };
-        let time = match times {
-            Some(times) => times.usual_epoch(line.number(self.time)?)?,
-            None => 0,
+        let time = match (times, line.cell(self.time)) {
+            (Times::Ignored, _) | (Times::Checked, None) => 0,
+            (Times::Needed, None) => return None,
+            (_, Some(cell)) => match line.number(self.time).and_then(|count| self.format.usual_epoch(count)) {
+                Some(time) => time,
+                None => spelled_time(&text[cell], &self.format, &mut self.last_time)?,
+            },
         };
-        let subscriber = usual_subscriber(&text[line.cell(self.subscriber)?])?;
+        let time = if times == Times::Needed { time } else { 0 };
+        let name = &text[line.cell(self.subscriber)?];
+        if minds_labels {
+            let is_first = matches!(self.subscriber, Column::Left(0));
+            if is_label(name) || (!is_first && starts_like_a_label(&text[..len])) {
+                return None;
+            }
+        }
+        let subscriber = usual_subscriber(name)?;
         Some((Record { time, subscriber, usage, future_dated: false }, len))
     }
 
@@ -158,6 +185,12 @@ impl Cut<'_> {
     }
 }
 
+#[inline(never)]
+fn spelled_time(cell: &[u8], format: &TimeFormat, last: &mut LastTime) -> Option<Millis> {
+    let cell = cell.trim_ascii();
+    if format.is_day_number(cell) { None } else { last.parse(cell, format).ok() }
+}
+
 /// Whether the only quotes are pairs around whole cells.
 fn has_plain_quotes(line: &[u8], starts: &[u32]) -> bool {
     let is_quoted = |&&[start, next]: &&[u32; 2]| matches!(line[start as usize..next as usize - 1], [b'"', .., b'"']);
@@ -175,16 +208,26 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let lists =
             ["subscriber up_bytes _", "_ subscriber ... up_bytes down_packets _", "... subscriber time up_bytes"];
-        let usual = ["1772323200", "\"1772323201\"", "123", "9999999999999999"];
-        let others =
-            ["0", "a b", "\"\"", "", "a.cell.long.enough.to.reach.well.into.the.next.block", "\"aéb\"", "1.37E+10"];
+        let usual = ["1772323200", "1772323202000", "\"1772323201\"", "123", "9999999999999999"];
+        let others = [
+            "0",
+            "a b",
+            "\"\"",
+            "",
+            "a.cell.long.enough.to.reach.well.into.the.next.block",
+            "\"aéb\"",
+            "1.37E+10",
+            "Total",
+            "2026-03-01 08:00",
+            "46000",
+        ];
         let damages = [" ", "\"", "\t", ",", "=", "\"\"", "\u{feff}", "\r", "9", &",".repeat(150), &"\t".repeat(250)];
         let mut quickly = 0;
         for (list, separator) in lists.iter().flat_map(|list| [Separator::Auto, Separator::Comma].map(|s| (list, s))) {
             let mut columns = Columns::parse(list, Subject::Usage).unwrap();
             columns.separator = separator;
-            let mut quick = Quick::new(&columns).unwrap();
             let mapping = Mapping::new(&InputSpec { columns: Some((*list).into()), ..InputSpec::default() }).unwrap();
+            let mut quick = Quick::new(&columns, &mapping.times).unwrap();
             let mut parser = Parser::new(&mapping.with_separator(separator));
             for _ in 0..30_000 {
                 let count = random.usize(..9);
@@ -196,17 +239,17 @@ mod tests {
                     text.splice(at..at, random.choice(damages).unwrap().bytes());
                 }
                 text.extend(b"\n1,\t\"".repeat(20));
-                let times = (mapping.has_time() && random.bool()).then_some(&mapping.times);
-                if let Some((record, len)) = quick.read(&text, times) {
+                let times = random.choice([Times::Ignored, Times::Checked, Times::Needed]).unwrap();
+                if let Some((record, len)) = quick.read(&text, times, true) {
                     quickly += 1;
                     // A line without an end is never read quickly.
                     let mut careful = Collected::default();
-                    parser.need_time(times.is_some());
-                    assert_eq!(parser.lines(&text[..len], &mut careful), 1);
+                    parser.read_times(times);
+                    assert_eq!(parser.rows(&text[..len], &mut careful).0, 1);
                     assert_eq!(careful.records, [record], "{}", text[..len].escape_ascii());
                 }
             }
         }
-        assert!(quickly > 10_000, "{quickly}");
+        assert!(quickly > 5_000, "{quickly}");
     }
 }

@@ -93,6 +93,7 @@ impl Reader {
                 Some(cell) => cell,
                 // Counted from the left alone, nothing has moved if the last columns are empty. Spaces cannot tell.
                 None if right.is_none() && separator != b' ' && !is_summed(slot) => Value::new(0, 0, Kind::Cell),
+                None if self.has_null_cells(bytes, text, separator) => Value::new(0, 0, Kind::Cell),
                 None => return Err(Misfit::Count),
             };
             if separator == b' ' && slot == slot_of(Role::Time) {
@@ -108,6 +109,14 @@ impl Reader {
             put(bytes, values, slot, cells.next_right().ok_or(Misfit::Count)?, mind_quotes)?;
         }
         Ok(())
+    }
+
+    /// Whether a row that lacks its last values has their separators, and so was not cut short.
+    #[cold]
+    fn has_null_cells(&self, bytes: &[u8], text: Value, separator: u8) -> bool {
+        let separators = memchr::memchr_iter(separator, &bytes[text.start as usize..text.end as usize]).count();
+        let cells = separators + usize::from(separator != UNQUOTED);
+        self.columns.has_nulls && separator != b' ' && cells == self.columns.left.len()
     }
 
     /// Between spaces an empty column is only a wider gap, and a `...` makes up for it. A counter that slips is not a

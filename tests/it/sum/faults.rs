@@ -72,7 +72,7 @@ fn a_file_that_nearly_fits_is_told_why() {
     for flags in ["", "--layout json", "--layout freeradius --timezone UTC"] {
         sum("[\n  {\"phone\": 1}\n]\n", flags).exits(2).says(&["JSON array"]);
     }
-    sum("{\"msisdn\": 1}\n", "").exits(2).says(&["no field `phone`", "--layout freeradius"]);
+    sum("{\"msisdn\": 1}\n", "").exits(2).says(&["no field `phone`", "[input.fields]"]);
 }
 
 #[test]
@@ -117,6 +117,52 @@ fn wrong_calls_exit_2_and_touch_nothing() {
     }
     assert_eq!(desk.read("in"), "A 1 2\n");
     assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_subscriber_with_a_line_break_or_a_control_character_is_rejected() {
+    // The last rows give the quick readers the room that they need.
+    let names = [
+        "137\n000",
+        "1370000\r\n0001",
+        "13700000001\n",
+        "al\tice",
+        "1370\u{1b}[2J00001",
+        "a\u{1f},b",
+        "bob\u{7f}",
+        "ève\u{85}",
+        "a.name.longer.than.16\0.bytes",
+    ];
+    for name in names {
+        let csv = format!("phone,up,down\nA,1,2\n\"{name}\",5,5\n{}", "A,1,2\n".repeat(20));
+        let line = |name: &str| format!("{{\"phone\":{},\"up_bytes\":1,\"down_bytes\":2}}\n", serde_json::json!(name));
+        let json = line("A").repeat(2) + &line(name) + &line("A").repeat(19);
+        for file in [csv, json] {
+            let finished = sum(file, "--fields subscriber,up_bytes,down_bytes,total_bytes").exits(1).says(&[
+                "in:3: ",
+                "line break or a control character",
+                "1 rejected",
+            ]);
+            assert_eq!(finished.stdout, tsv(&["A 21 42 63"]), "{name:?}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_time_is_rejected_without_a_window_too_and_a_missing_one_is_not() {
+    let json = |ts| format!("{{{ts}\"phone\":\"137\",\"up_bytes\":1,\"down_bytes\":2}}\n");
+    let good = json("\"ts\":1772323200,").repeat(20);
+    let log = |time| format!("{time}\t137\tmac\t0\t0\t1\t2\t200\n");
+    let row = |time| format!("{time},137,1,2\n");
+    for file in [
+        good.clone() + &json("\"ts\":\"garbage\",") + &json(""),
+        good.clone() + &json("\"ts\":-5,") + &json("\"ts\":null,"),
+        log("1772323200").repeat(10) + &log("garbage") + &log("1772323200").repeat(11),
+        "ts,phone,up,down\n".to_owned() + &row("2026-02-30 08:00") + &row("2026-03-01 08:00").repeat(21),
+    ] {
+        let finished = sum(file, "--fields records").exits(1).says(&["1 rejected"]);
+        assert_eq!(finished.stdout, "21\n");
+    }
 }
 
 /// `FLOWTALLY_TEST_SEEDS` makes it run longer.

@@ -2,11 +2,11 @@
 
 use super::*;
 
-const CLEAN: &str = "13700000001\t10\t200\n13800000002\t3\t4\n13700000001\t5\t6\n";
-const SUMS: &str = "13700000001\t15\t206\t221\n13800000002\t3\t4\t7\n";
+pub const CLEAN: &str = "13700000001\t10\t200\n13800000002\t3\t4\n13700000001\t5\t6\n";
+pub const SUMS: &str = "13700000001\t15\t206\t221\n13800000002\t3\t4\t7\n";
 
 #[track_caller]
-fn reads_clean(content: impl AsRef<[u8]>) -> Finished {
+pub fn reads_clean(content: impl AsRef<[u8]>) -> Finished {
     let finished = sum(content, "").succeeds();
     assert_eq!(finished.stdout, SUMS, "{}", finished.stderr);
     finished
@@ -35,66 +35,8 @@ fn archives_and_encodings_are_known_by_content() {
 fn a_header_in_any_case_and_order_with_titles_above_and_a_total_below() {
     let file = "Usage report, March 2026\r\nExported;2026-04-01\r\n;;;\r\nPHONE ;Note;Down Bytes;up-bytes;\r\n\
         13700000001;\"a;b\";200;10;\r\n;;;;\r\n13800000002;;4;3;\r\n\"13700000001\";\"two\r\nlines\";\"6\";5;\r\nTotal;;210;18;\r\n";
-    reads_clean(file).says(&["header row on line 4", "which is a total"]);
+    reads_clean(file).says(&["header row on line 4", "1 row of totals"]);
     reads_clean(utf16(file));
-}
-
-#[test]
-fn a_totals_row_is_left_out_without_a_header_too() {
-    reads_clean(format!("{CLEAN}TOTAL\t18\t210\n")).says(&["which is a total"]);
-    let large = "alice 1 2\n".repeat(100_000) + "Total 100000 200000\n";
-    assert_eq!(sum(large, "").succeeds().stdout, tsv(&["alice 100000 200000 300000"]));
-}
-
-#[test]
-fn empty_rows_of_quoted_cells_hide_neither_a_layout_nor_a_total() {
-    let empty = "\"\"\t\"\"\t\"\"\n".repeat(120);
-    reads_clean(format!("{empty}{CLEAN}Total\t18\t210\n{empty}")).says(&["which is a total"]);
-}
-
-#[test]
-fn a_totals_row_is_known_in_a_pipe_above_notes_and_under_a_filter() {
-    let desk = Desk::new().with("in", format!("{CLEAN}Total\t18\t210\n"));
-    assert_eq!(desk.sh("cat in | flowtally sum").succeeds().stdout, SUMS);
-    assert_eq!(sum(format!("{CLEAN}Total\t18\t210\n\nIn bytes\n"), "").exits(1).says(&["in:6: "]).stdout, SUMS);
-    let desk = desk.with("c.toml", "input.skip = [{ subscriber = '13700000001' }]");
-    assert_eq!(desk.sh("flowtally sum in -c c.toml").succeeds().stdout, tsv(&["13800000002 3 4 7"]));
-}
-
-#[test]
-fn a_subscriber_with_the_name_of_a_total_is_counted() {
-    for (file, last) in [
-        ("type,user,up,down\ntotal,alice,1,2\ntotal,bob,1,2\n", "bob\t3"),
-        ("Sum 1 2\n", "Sum\t3"),
-        ("sum 1 2\nalice 99 99\nsum 50 60\n", "sum\t113"),
-        ("user,time,up,down\nalice,2026-03-01,99,99\ntotal,2026-03-01,50,60\n", "total\t110"),
-    ] {
-        let sums = sum(file, "--fields subscriber,total_bytes --sort subscriber").succeeds().stdout;
-        assert_eq!(sums.lines().last(), Some(last));
-    }
-}
-
-#[test]
-fn a_last_row_that_may_be_a_total_or_a_subscriber_is_rejected_and_kept() {
-    let desk = Desk::new().with("in", format!("{CLEAN}Total\t18\t999\r\n"));
-    let finished = desk.sh("flowtally sum in --rejects bad").exits(1);
-    assert_eq!(finished.says(&["in:4: ", "18 bytes up and 210 down", "move it up"]).stdout, SUMS);
-    assert_eq!(desk.read("bad"), "Total\t18\t999\n");
-    let long = desk.sh("(head -2000000 < <(yes alice 1 2); echo total 1 2) | flowtally sum").exits(1);
-    assert_eq!(long.says(&[":2000001: ", "pipe"]).stdout, tsv(&["alice 2000000 4000000 6000000"]));
-}
-
-#[test]
-fn totals_rows_in_the_middle_of_a_file_fail_it() {
-    for file in [format!("Total\t18\t210\n{CLEAN}"), format!("{CLEAN}Total\t18\t210\nAverage\t6\t70\n")] {
-        sum(file, "").exits(1).says(&["`Total` is counted as the heaviest"]);
-    }
-}
-
-#[test]
-fn a_stale_or_empty_total_is_not_counted() {
-    assert_eq!(sum(format!("{CLEAN}Total\t3\t4\n"), "").exits(1).says(&["in:4: "]).stdout, SUMS);
-    assert_eq!(sum("phone,up,down\nTotal,0,0\n", "").succeeds().stdout, "");
 }
 
 #[test]
@@ -190,4 +132,87 @@ fn confluent_headers_that_look_like_line_ends_are_not_cut() {
     let file = "\0\0\0\n\n{\"phone\":\"A\",\"up_bytes\":1,\"down_bytes\":2}\n".repeat(100_000);
     let desk = Desk::new().with("in", file).with("c.toml", "[input]\nunwrap = ['confluent']");
     assert_eq!(desk.sh("flowtally sum in -c c.toml --fields records").succeeds().stdout, "100000\n");
+}
+
+#[test]
+fn a_record_with_words_like_a_headers_is_a_record() {
+    let rows = "eva,mobile,download,upload,5,7\n".repeat(150) + "tom,user,date,up,1,2\n";
+    let finished = sum(&rows, "--columns 'subscriber _ _ _ up_bytes down_bytes'").succeeds();
+    assert_eq!(finished.stdout, tsv(&["eva 750 1050 1800", "tom 1 2 3"]));
+    sum(&rows, "").exits(2).says(&["no layout fits", "2  mobile", "--columns"]);
+
+    let words = "eva,mobile,download,upload\ntom,mobile,download,upload\n";
+    assert_eq!(sum(words, "--columns 'subscriber ...'").succeeds().stdout, tsv(&["eva 1", "tom 1"]));
+    let named = format!("Usage report\nphone,kind,up,down\n{words}");
+    assert_eq!(sum(named, "--columns 'subscriber ...'").succeeds().stdout, tsv(&["eva 1", "tom 1"]));
+}
+
+#[test]
+fn a_header_may_have_a_number_among_its_names() {
+    assert_eq!(sum("phone,2026,down,up\nA,x,2,1\n", "").succeeds().stdout, tsv(&["A 1 2 3"]));
+}
+
+#[test]
+fn no_record_is_taken_for_a_title_above_a_later_header() {
+    sum("A,web,1,2\nphone,kind,up,down\nB,web,3,4\n", "").exits(2).says(&["below the record on line 1"]);
+    let finished = sum("A,1,2\nphone,up,down\nB,3,4\n", "").exits(1).says(&["in:2: "]);
+    assert_eq!(finished.stdout, tsv(&["B 3 4 7", "A 1 2 3"]));
+}
+
+#[test]
+fn a_header_with_a_name_more_than_its_rows_have_cells_is_told_of_the_shift() {
+    for file in ["#names\tphone\tup\tdown\tport\nA\t1\t2\t80\n", "#names phone up down\nA 1 2\n"] {
+        let finished = sum(file, "").exits(2).says(&["line 1", "shifted one column", "delete `#"]);
+        assert_eq!(finished.stdout, "");
+        let finished = sum(file, "--columns 'subscriber up_bytes down_bytes ...'").succeeds();
+        assert_eq!(finished.stdout, tsv(&["A 1 2 3"]));
+    }
+    for file in ["id,phone,up,down,note\n7,A,1,2,\n", "phone,up,down,note\nA,1,2\n", "# phone up down\nA 1 2\n"] {
+        assert_eq!(sum(file, "").succeeds().stdout, tsv(&["A 1 2 3"]));
+    }
+}
+
+#[test]
+fn the_output_of_sum_sums_to_itself_or_has_its_columns_shown() {
+    let desk = Desk::new();
+    desk.sh("flowtally generate --layout access-log -n 300 --start 2026-03-01 --span 2d > log").succeeds();
+    desk.sh("flowtally generate --layout simple -n 300 > simple").succeeds();
+    let sums = |call: &str| desk.sh(&format!("{call} --fields subscriber,up_bytes,down_bytes")).succeeds().stdout;
+    for (file, flags) in [
+        ("log", ""),
+        ("log", "--window day"),
+        ("log", "--window day --fields start,subscriber,up_bytes,down_bytes,total_bytes"),
+        ("log", "--format csv"),
+        ("simple", ""),
+    ] {
+        assert_eq!(
+            sums(&format!("flowtally sum {file} {flags} | flowtally sum")),
+            sums(&format!("flowtally sum {file}"))
+        );
+    }
+    for fields in ["up_bytes,down_bytes,total_bytes,records", "up_bytes,down_bytes,up_packets,down_packets,records"] {
+        let finished = desk.sh(&format!("flowtally sum log --fields subscriber,{fields} | flowtally sum")).exits(2);
+        assert_eq!(finished.says(&["has these columns", "--columns"]).stdout, "");
+    }
+}
+
+#[test]
+fn a_file_beside_its_own_archive_is_counted_once() {
+    let zstd = zstd::encode_all(CLEAN.as_bytes(), 1).unwrap();
+    let desk = Desk::new().with("in/a.log", CLEAN).with("in/a.log.gz", gzip(CLEAN)).with("in/a.log.zst", zstd);
+    for call in ["in", "in/a.log.zst ./in/a.log.gz"] {
+        assert_eq!(desk.sh(&format!("flowtally sum {call}")).succeeds().says(&["is a copy of"]).stdout, SUMS);
+    }
+    let desk = desk.with("in/a.log", format!("{CLEAN}A 1 2\n"));
+    assert_eq!(desk.sh("flowtally sum in").exits(2).says(&["in/a.log and in/a.log.gz", "count twice"]).stdout, "");
+
+    let desk = Desk::new().with("in/a.log", "A 1 2\n").with("in/a.log.gz", gzip("A 1 3\n")).with("in/b.log", "A 1 2\n");
+    assert_eq!(desk.sh("flowtally sum in").succeeds().stdout, tsv(&["A 3 7 10"]));
+}
+
+#[test]
+fn a_date_column_in_an_unknown_spelling_costs_only_windows() {
+    let file = "date,phone,up,down\n03/01/2026,A,1,2\n03/02/2026,A,1,2\n";
+    assert_eq!(sum(file, "").succeeds().stdout, tsv(&["A 2 4 6"]));
+    sum(file, "--window day").exits(1).says(&["time_format"]);
 }

@@ -3,6 +3,8 @@
 mod faults;
 mod inputs;
 mod jobs;
+pub mod tools;
+mod totals;
 
 use std::fs;
 use std::process::{Command, Stdio};
