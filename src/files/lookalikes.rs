@@ -39,7 +39,7 @@ pub fn doubt(layout: Layout, records: &[Record], head: &[u8]) -> Option<&'static
     match layout {
         Layout::Json => None,
         _ if are_row_ids(records) => Some("the subscribers would be running numbers, which look like row ids"),
-        Layout::PhoneData if rows.iter().all(is_number) => {
+        Layout::PhoneData if 2 * rows.iter().filter(|row| is_number(row)).count() > rows.len() => {
             Some("the third column would be an address, and is a number")
         }
         Layout::Counters

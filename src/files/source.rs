@@ -164,12 +164,17 @@ impl<'a> Source<'a> {
         }
         let mut parser = self.parser_of(&self.reading.mapping.unfiltered());
         let Verdict { totals, records, doubtful } = std::mem::take(&mut shared.totals).judge(&mut parser);
-        if let Some(first) = totals.first() {
-            let first: String = String::from_utf8_lossy(first).replace('\t', " ").chars().take(60).collect();
-            let (input, rows, first) = (self.input, counted(totals.len() as u64, "row"), printable(&first));
-            self.progress.suspend(|| tracing::info!("{input}: left out {rows} of totals, from `{first}`"));
-        }
-        Some(Piece { number: LAST, text: records.into(), bad_lines: doubtful })
+        self.tell("left out", &totals, "of totals");
+        self.tell("took", &records, "with the label of a total for records");
+        let text = records.iter().flat_map(|row| row.iter().chain(b"\n")).copied().collect();
+        Some(Piece { number: LAST, text, bad_lines: doubtful })
+    }
+
+    fn tell(&self, done: &str, rows: &[Vec<u8>], which: &str) {
+        let Some(first) = rows.first() else { return };
+        let first: String = String::from_utf8_lossy(first).replace('\t', " ").chars().take(60).collect();
+        let (input, rows, first) = (self.input, counted(rows.len() as u64, "row"), printable(&first));
+        self.progress.suspend(|| tracing::info!("{input}: {done} {rows} {which}, such as `{first}`"));
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {

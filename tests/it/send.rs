@@ -126,7 +126,7 @@ fn a_totals_row_is_not_sent_and_a_subscriber_of_that_name_is() {
         ("cat in", 0, 2),
         ("echo user,ts,up,down; echo sum,1772323200,1,1; echo A,1772323200,5,5", 0, 2),
         ("cat in; sleep 0.5; echo C 1 1", 1, 3),
-        ("echo total 2 2; echo A 5 5; echo total 1 1", 1, 1),
+        ("echo total 2 2; echo A 5 5; echo total 1 1", 0, 3),
     ] {
         let job = Job::new(1);
         let call = format!("({rows}) | flowtally send -c {}", job.config_path().display());

@@ -68,6 +68,9 @@ fn a_labelled_row_that_cannot_be_a_total_is_counted() {
     for (file, last) in [
         ("type,user,up,down\ntotal,alice,1,2\nnight,eve,1,1\ntotal,zoe,1,2\n", "zoe\t3"),
         ("Sum 1 2\n", "Sum\t3"),
+        ("sum 1 2\nalice 99 99\nsum 50 60\n", "sum\t113"),
+        ("Acme,99,99\nTotal Fitness,1,2\n", "Total Fitness\t3"),
+        ("Acme,99,99\nTotal Fitness,1,2\nTotal,100,101\n", "Total Fitness\t3"),
         ("user,time,up,down\nalice,2026-03-01,99,99\ntotal,2026-03-01,50,60\n", "total\t110"),
     ] {
         let sums = sum(file, "--fields subscriber,total_bytes --sort subscriber").succeeds().stdout;
@@ -77,13 +80,19 @@ fn a_labelled_row_that_cannot_be_a_total_is_counted() {
 
 #[test]
 fn rows_that_may_be_totals_or_subscribers_are_rejected_and_kept_until_the_user_says() {
-    for row in ["Total\t18\t999", "Total\t3\t4", "Total Fitness\t1\t1"] {
+    for row in ["Total\t18\t999", "Total\t3\t4", "East subtotal\t3\t4", "Total Fitness\t900\t1"] {
         let desk = Desk::new().with("in", format!("{CLEAN}{row}\r\n"));
         let finished = desk.sh("flowtally sum in --rejects bad").exits(1);
         assert_eq!(finished.says(&["in:4: ", "the others 18 and 210", "--no-totals"]).stdout, SUMS);
         assert_eq!(desk.read("bad"), format!("{row}\n"));
         assert!(desk.sh("flowtally sum in --no-totals").succeeds().stdout.contains(row));
     }
+}
+
+#[test]
+fn subtotals_that_are_out_of_date_fail_the_call() {
+    let file = "A,1,1\nB,2,2\nSubtotal,3,3\nC,50,50\nD,5,5\nE,1,1\nSubtotal,55,55\n";
+    sum(file, "").exits(1).says(&["in:7: `Subtotal` is labelled as a total"]);
 }
 
 #[test]
