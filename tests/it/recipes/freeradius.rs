@@ -167,3 +167,13 @@ fn a_line_that_linelog_has_cut_is_rejected_with_that_cause() {
     }
     job.call(&["sum", site.spool().join("current").to_str().unwrap()]).says(&["2,047 bytes"]);
 }
+
+#[test]
+fn a_detail_file_gives_the_same_sums() {
+    let site = Site::new("detail flowtally {\nfilename = ${logdir}/detail\n}");
+    let (job, _server, reports) = (Recipe::named("FreeRADIUS").job(3), site.start(), talkative(days(10)));
+    site.send(&reports);
+    job.call(&["send", site.folder.path().join("detail").to_str().unwrap()]).succeeds();
+    job.finish().says(&[" 0 rejected"]);
+    assert_same("running sums", &traffic(job.totals()), &traffic(totals(&nas::carried(&reports))));
+}
