@@ -180,3 +180,17 @@ tests:
                 They are dated over an hour after their Kafka timestamp, and are booked at that timestamp.
                 Check the producers' clocks, and [input] timezone.
       - { eval_time: 25m, alertname: FlowtallyRecordsRedated }
+
+  - name: a subscriber table that stays bad is reported, and a slow copy is not
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_subscriber_table_stale{job="bad", instance="a"}', values: 1x10 }
+      - { series: 'flowtally_subscriber_table_stale{job="slow", instance="a"}', values: 0x4 1 1 0x4 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: FlowtallyTableStale
+        exp_alerts:
+          - exp_labels: { severity: warning, job: bad }
+            exp_annotations:
+              summary: bad cannot take up its subscriber table
+              description: Changes to the file are not applied. The log and the page name the cause.

@@ -64,6 +64,15 @@ groups:
           summary: "{{ $labels.job }} has read nothing for 15 minutes"
           description: "Traffic may be going unrecorded. Check whatever writes to the input topics."
 
+      - alert: FlowtallyTableStale
+        expr: max by (job) (flowtally_subscriber_table_stale) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} cannot take up its subscriber table"
+          description: "Changes to the file are not applied. The log and the page name the cause."
+
       - alert: FlowtallyRejects
         expr: >-
           sum by (job) (rate(flowtally_records_total{outcome="rejected"}[10m]))

@@ -14,9 +14,9 @@ use super::SubscriberTable;
 use super::header::Header;
 use super::owners::{Lease, Owners};
 use super::terms::Step;
-use super::values::{is_total, quota, resembles_network, text, time, until};
+use super::values::{quota, resembles_network, text, time, until};
 use crate::record::number::plain_phone;
-use crate::record::text::simplify;
+use crate::record::text::{is_label, simplify};
 use crate::record::time::TimeFormat;
 use crate::record::{Case, Millis, flows};
 
@@ -142,14 +142,12 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Asked only of a row that cannot be read, so a subscriber may be called `total`. A row that has both a `match`
-    /// and a `subscriber` is never left out.
+    /// Asked only of a row that cannot be read. One that says anything about a subscriber is never left out, since
+    /// they may be called `Total`.
     fn is_totals_row(&self, row: &ByteRecord) -> bool {
-        let is_empty =
-            |at: Option<usize>| at.and_then(|at| row.get(at)).is_none_or(|cell| cell.trim_ascii().is_empty());
-        let first = row.iter().find(|cell| !cell.trim_ascii().is_empty()).unwrap_or_default();
-        is_total(&String::from_utf8_lossy(first))
-            && (is_empty(self.header.key) || is_empty(Some(self.header.subscriber)))
+        let mut filled = row.iter().map(<[u8]>::trim_ascii).filter(|cell| !cell.is_empty());
+        let has_subscriber = row.get(self.header.subscriber).is_some_and(|cell| !cell.trim_ascii().is_empty());
+        filled.next().is_some_and(is_label) && (!has_subscriber || filled.next().is_none())
     }
 
     /// Takes the rest of the file to be like its beginning. Tables that grow step by step touch twice the memory.

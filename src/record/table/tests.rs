@@ -173,6 +173,8 @@ fn a_totals_row_is_passed_over_and_a_subscriber_called_total_is_not() {
         assert_eq!(owners("layout = 'simple'", &rows, "1 1 0\nsum 2 0"), "total 1 0, A 2 0");
     }
     assert!(table("match,subscriber,quota\ntotal,A,lots").is_err());
+    assert!(table("match,subscriber,quota\n,Total Gym,lots").is_err());
+    assert_eq!(terms(&table("subscriber,quota\nA,5\nTotal,5").unwrap(), MARCH).1, Some(5));
 }
 
 #[test]

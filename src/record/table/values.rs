@@ -37,12 +37,6 @@ fn is_one_of(cell: &str, words: &[&str]) -> bool {
     words.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
-pub fn is_total(cell: &str) -> bool {
-    const LABELS: [&str; 10] =
-        ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "итого", "合计", "总计"];
-    LABELS.contains(&cell.trim().trim_end_matches(':').to_lowercase().as_str())
-}
-
 pub fn time(cell: &str, name: &str, times: &TimeFormat) -> Result<Option<Millis>, String> {
     if is_one_of(cell, &["", "-", "null"]) {
         return Ok(None);
