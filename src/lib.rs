@@ -9,6 +9,7 @@ pub mod cli;
 pub mod config;
 pub mod engine;
 pub mod files;
+pub mod format;
 pub mod http;
 pub mod kafka;
 pub mod proof;

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 /// A folder of `src/` may use only those in earlier rows.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["record"],
+    &["format"],
     &["engine"],
     &["config", "checkpoint", "report", "traffic"],
     &["kafka"],
@@ -14,7 +15,7 @@ const LAYERS: [&[&str]; 8] = [
     &["lib", "main"],
 ];
 
-const PURE: [&str; 3] = ["record", "engine", "checkpoint"];
+const PURE: [&str; 4] = ["record", "format", "engine", "checkpoint"];
 
 /// Names that lead to files, sockets, threads, clocks, the environment or a terminal.
 const IMPURE: &str = "fs File env process thread stdin stdout stderr print println eprint eprintln dbg Instant \

@@ -123,7 +123,7 @@ impl Sink for Found {
 
     fn reading(&mut self, Reading { mut record, report, .. }: Reading) {
         if let Some([up, down, ..]) = report.map(|report| report.counters) {
-            (record.usage.up_bytes, record.usage.down_bytes) = (up.unwrap_or(0), down.unwrap_or(0));
+            (record.usage.up_bytes, record.usage.down_bytes) = (up, down);
         }
         self.0.record(record);
     }

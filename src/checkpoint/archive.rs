@@ -3,10 +3,12 @@
 use std::io::{self, Write};
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::engine::{BUCKETS, BucketId, Buckets, FORMAT_VERSION, Frame, Index, Journal, State, Stored, encode};
+use super::replay::Replayer;
+use crate::engine::{BUCKETS, BucketId, Buckets, Frame, Index, Journal, State, Stored};
+use crate::format::current::ExportHead;
+use crate::format::{Storable, Version, encode, storable};
 use crate::record::Millis;
 
 const MAGIC: [u8; 4] = *b"FTLX";
@@ -15,7 +17,7 @@ const MAGIC: [u8; 4] = *b"FTLX";
 pub enum BadArchive {
     #[error("it is not a flowtally export; `flowtally state export FILE` writes one")]
     Foreign,
-    #[error("it has format version {0}, and this flowtally reads version {FORMAT_VERSION}. Use a newer flowtally")]
+    #[error("it has format version {0}, and this flowtally reads up to version {newest}. Use a newer flowtally", newest = Version::CURRENT.number())]
     Newer(u8),
     #[error("it does not match its checksum, so it was cut short or altered. Copy it again, or take another export")]
     Checksum,
@@ -24,12 +26,14 @@ pub enum BadArchive {
 }
 
 /// Where an export came from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Origin {
     pub name: String,
     pub shares: u16,
     pub written: Millis,
 }
+
+storable!(Origin { name, shares, written });
 
 pub struct Archive {
     pub origin: Origin,
@@ -45,8 +49,9 @@ impl Archive {
             out.write_all(bytes)
         };
         let Stored { state, index, buckets } = &self.stored;
-        let mut head = [&MAGIC[..], &[FORMAT_VERSION]].concat();
-        encode(&(&self.origin, state, index), &mut head);
+        let mut head = [&MAGIC[..], &[Version::CURRENT.number()]].concat();
+        let (origin, state, index) = (self.origin.clone().store(), state.clone().store(), index.clone().store());
+        encode(&ExportHead { origin, state, index }, &mut head);
         write(&head)?;
         for id in 0..=BucketId::MAX {
             let mut image = Journal::default();
@@ -59,7 +64,7 @@ impl Archive {
     /// Decodes nothing before the checksum has held.
     pub fn read(file: &[u8]) -> Result<Self, BadArchive> {
         match file.strip_prefix(&MAGIC) {
-            Some(&[version, ..]) if version > FORMAT_VERSION => return Err(BadArchive::Newer(version)),
+            Some(&[version, ..]) if version > Version::CURRENT.number() => return Err(BadArchive::Newer(version)),
             Some(_) => {}
             None => return Err(BadArchive::Foreign),
         }
@@ -67,15 +72,22 @@ impl Archive {
             .split_last_chunk::<32>()
             .filter(|(body, checksum)| Sha256::digest(body)[..] == checksum[..])
             .ok_or(BadArchive::Checksum)?;
-        body.get(MAGIC.len() + 1..).and_then(Self::decode).ok_or(BadArchive::Undecodable)
+        body.get(MAGIC.len()..).and_then(Self::decode).ok_or(BadArchive::Undecodable)
     }
 
     fn decode(body: &[u8]) -> Option<Self> {
-        let ((origin, state, index), mut rest): ((Origin, State, Index), _) = postcard::take_from_bytes(body).ok()?;
+        let (&number, body) = body.split_first()?;
+        let version = Version::from_number(number)?;
+        let (ExportHead { origin, state, index }, mut rest) = version.export_head(body).ok()?;
+        let (origin, state, index) = (Origin::restore(origin), State::restore(state), Index::restore(index));
         let image = |id| Frame::take(&mut rest).filter(|frame| frame.is_image && usize::from(frame.bucket) == id);
         let images: Vec<_> = (0..BUCKETS).map(image).collect::<Option<_>>()?;
         let buckets = Buckets::default();
-        images.par_iter().try_for_each(|image| image.replay(&mut buckets.write(image.bucket))).ok()?;
+        let restore = |image: &Frame| {
+            let (mut replayer, mut bucket) = (Replayer::default(), buckets.write(image.bucket));
+            replayer.replay(version, image, &mut bucket).map(|()| replayer.finish(&mut bucket))
+        };
+        images.par_iter().try_for_each(restore).ok()?;
         rest.is_empty().then(|| Self { origin, stored: Stored { state, index, buckets: buckets.into() } })
     }
 }

@@ -6,24 +6,10 @@
 
 mod archive;
 mod record;
+mod replay;
 mod restore;
 mod write;
-
-use std::borrow::Cow;
-
-use serde::{Deserialize, Serialize};
 
 pub use self::archive::{Archive, BadArchive, Origin};
 pub use self::restore::{Damage, Restored, Restorer};
 pub use self::write::Writer;
-use crate::engine::{Index, State};
-use crate::record::Millis;
-
-/// All of a share's state that is outside its buckets.
-#[derive(Serialize, Deserialize)]
-struct Manifest<'a> {
-    written: Millis,
-    state: Cow<'a, State>,
-    index: Cow<'a, Index>,
-    rolling: write::Rolling,
-}

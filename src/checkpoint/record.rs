@@ -1,6 +1,6 @@
 //! The header that ties each record of the state topic to its commit.
 
-use crate::engine::FORMAT_VERSION;
+use crate::format::Version;
 
 const MAGIC: [u8; 4] = *b"FTLY";
 
@@ -16,6 +16,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
+    pub version: Version,
     pub kind: Kind,
     /// The commit's number, from 1.
     pub sequence: u64,
@@ -30,22 +31,23 @@ pub enum Unreadable {
 
 impl Header {
     pub fn record(&self, body: &[u8]) -> Vec<u8> {
-        let kind = [FORMAT_VERSION, self.kind as u8];
+        let kind = [self.version.number(), self.kind as u8];
         [&MAGIC[..], &kind, &self.sequence.to_le_bytes(), &self.index.to_le_bytes(), body].concat()
     }
 
     pub fn split(record: &[u8]) -> Result<(Self, &[u8]), Unreadable> {
-        match record.strip_prefix(&MAGIC) {
-            Some([FORMAT_VERSION, kind, rest @ ..]) => Self::split_rest(*kind, rest).ok_or(Unreadable::Foreign),
-            Some(&[version, ..]) if version > FORMAT_VERSION => Err(Unreadable::Version(version)),
-            _ => Err(Unreadable::Foreign),
+        let Some([number, rest @ ..]) = record.strip_prefix(&MAGIC) else { return Err(Unreadable::Foreign) };
+        if *number > Version::CURRENT.number() {
+            return Err(Unreadable::Version(*number));
         }
+        Version::from_number(*number).and_then(|version| Self::split_rest(version, rest)).ok_or(Unreadable::Foreign)
     }
 
-    fn split_rest(kind: u8, rest: &[u8]) -> Option<(Self, &[u8])> {
+    fn split_rest(version: Version, rest: &[u8]) -> Option<(Self, &[u8])> {
+        let (&kind, rest) = rest.split_first()?;
         let kind = *[Kind::Journal, Kind::Manifest, Kind::Seal].get(usize::from(kind))?;
         let (sequence, rest) = rest.split_first_chunk()?;
         let (index, body) = rest.split_first_chunk()?;
-        Some((Self { kind, sequence: u64::from_le_bytes(*sequence), index: u32::from_le_bytes(*index) }, body))
+        Some((Self { version, kind, sequence: u64::from_le_bytes(*sequence), index: u32::from_le_bytes(*index) }, body))
     }
 }

@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::Writer;
 use super::record::{Header, Kind, Unreadable};
+use super::replay::Replayer;
 use super::write::{Boundary, Rolling};
-use super::{Manifest, Writer};
-use crate::engine::{BUCKETS, BucketId, Buckets, FORMAT_VERSION, Frame, Offset, Stored};
+use crate::engine::{BUCKETS, BucketId, Buckets, Frame, Index, Offset, State, Stored};
+use crate::format::current::Manifest;
+use crate::format::{Storable, Version};
 use crate::record::Millis;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Damage {
     #[error("the record at offset {0} is not flowtally's")]
     Foreign(Offset),
-    #[error("it has format version {0}, and this flowtally reads version {FORMAT_VERSION}")]
+    #[error("it has format version {0}, and this flowtally reads up to version {newest}", newest = Version::CURRENT.number())]
     Newer(u8),
     #[error("records are missing or out of order at offset {0}")]
     Sequence(Offset),
@@ -43,6 +46,8 @@ pub struct Restorer {
     only: Option<Vec<BucketId>>,
     /// For each bucket, whether the log has its whole past: from the first commit, or from an image.
     is_whole: Vec<bool>,
+    /// One for each bucket.
+    replayers: Vec<Replayer>,
     /// The sequence number and index that the next record must have.
     expected: Option<(u64, u32)>,
     /// The log was cut in the middle of the commit that is being read.
@@ -51,8 +56,8 @@ pub struct Restorer {
     journal: Vec<u8>,
     manifest: Vec<u8>,
     /// Journals of sealed commits that are still to be replayed, and the last such commit's manifest.
-    sealed: Vec<Vec<u8>>,
-    sealed_manifest: Vec<u8>,
+    sealed: Vec<(Version, Vec<u8>)>,
+    sealed_manifest: (Version, Vec<u8>),
     /// The offset after each commit, and the images in the log up to it.
     boundaries: Vec<Boundary>,
     images: u64,
@@ -75,6 +80,7 @@ impl Restorer {
         let place = (header.sequence, header.index);
         if self.expected.is_none() {
             self.is_whole = vec![place == (1, 0); BUCKETS];
+            self.replayers.resize_with(BUCKETS, Replayer::default);
             self.is_headless = header.index > 0;
         } else if self.expected != Some(place) {
             return Err(Damage::Sequence(offset));
@@ -85,14 +91,14 @@ impl Restorer {
             Kind::Manifest => self.manifest.extend_from_slice(body),
             Kind::Seal => {
                 self.expected = Some((header.sequence.wrapping_add(1), 0));
-                return self.seal(offset, body);
+                return self.seal(offset, header.version, body);
             }
         }
         self.checksum.update(record);
         Ok(())
     }
 
-    fn seal(&mut self, offset: Offset, stated: &[u8]) -> Result<(), Damage> {
+    fn seal(&mut self, offset: Offset, version: Version, stated: &[u8]) -> Result<(), Damage> {
         let checksum = std::mem::take(&mut self.checksum).finalize();
         let (journal, manifest) = (std::mem::take(&mut self.journal), std::mem::take(&mut self.manifest));
         if std::mem::take(&mut self.is_headless) {
@@ -103,9 +109,9 @@ impl Restorer {
         }
         self.images += frames(&journal).filter(|frame| frame.as_ref().is_ok_and(|frame| frame.is_image)).count() as u64;
         self.boundaries.push(Boundary { offset: offset + 1, images: self.images });
-        self.sealed_manifest = manifest;
-        self.sealed.push(journal);
-        if self.sealed.iter().map(|journal| journal.len() + 4096).sum::<usize>() > Self::WAVE {
+        self.sealed_manifest = (version, manifest);
+        self.sealed.push((version, journal));
+        if self.sealed.iter().map(|(_, journal)| journal.len() + 4096).sum::<usize>() > Self::WAVE {
             self.replay()?;
         }
         Ok(())
@@ -113,26 +119,30 @@ impl Restorer {
 
     fn replay(&mut self) -> Result<(), Damage> {
         let sealed = std::mem::take(&mut self.sealed);
-        let mut by_bucket: Vec<Vec<Frame>> = (0..BUCKETS).map(|_| Vec::new()).collect();
-        for frame in sealed.iter().flat_map(|journal| frames(journal)) {
-            let frame = frame?;
-            let id = usize::from(frame.bucket);
-            if frame.is_image {
-                self.is_whole[id] = true;
-                by_bucket[id].clear();
+        let mut by_bucket: Vec<Vec<(Version, Frame)>> = (0..BUCKETS).map(|_| Vec::new()).collect();
+        for (version, journal) in &sealed {
+            for frame in frames(journal) {
+                let frame = frame?;
+                let id = usize::from(frame.bucket);
+                if frame.is_image {
+                    self.is_whole[id] = true;
+                    by_bucket[id].clear();
+                }
+                if self.is_whole[id] && self.only.as_ref().is_none_or(|only| only.contains(&frame.bucket)) {
+                    by_bucket[id].push((*version, frame));
+                }
             }
-            by_bucket[id].extend(self.is_whole[id].then_some(frame));
         }
-        let replay = |frames: &Vec<Frame>| {
-            let mut bucket = self.buckets.write(frames[0].bucket);
-            frames.iter().try_for_each(|frame| frame.replay(&mut bucket)).map_err(|_| Damage::Undecodable)
+        let replay = |(frames, replayer): (Vec<(Version, Frame)>, &mut Replayer)| {
+            let mut bucket = self.buckets.write(frames[0].1.bucket);
+            let replayed = frames.iter().try_for_each(|(version, frame)| replayer.replay(*version, frame, &mut bucket));
+            replayed.map_err(|_| Damage::Undecodable)
         };
-        let is_wanted = |frame: &Frame| self.only.as_ref().is_none_or(|only| only.contains(&frame.bucket));
-        by_bucket.retain(|frames| frames.first().is_some_and(is_wanted));
-        if sealed.iter().map(Vec::len).sum::<usize>() < 1 << 20 {
-            return by_bucket.iter().try_for_each(replay);
+        let jobs: Vec<_> = by_bucket.into_iter().zip(&mut self.replayers).filter(|job| !job.0.is_empty()).collect();
+        if sealed.iter().map(|(_, journal)| journal.len()).sum::<usize>() < 1 << 20 {
+            return jobs.into_iter().try_for_each(replay);
         }
-        by_bucket.par_iter().try_for_each(replay)
+        jobs.into_par_iter().try_for_each(replay)
     }
 
     /// `None` if the log had no record.
@@ -142,13 +152,18 @@ impl Restorer {
             return Err(Damage::Torn);
         }
         self.replay()?;
+        for (id, replayer) in (0..=BucketId::MAX).zip(&mut self.replayers) {
+            replayer.finish(&mut self.buckets.write(id));
+        }
+        let (version, manifest) = &self.sealed_manifest;
         let Manifest { written, state, index, rolling } =
-            postcard::from_bytes(&self.sealed_manifest).map_err(|_| Damage::Undecodable)?;
+            version.manifest(manifest).map_err(|_| Damage::Undecodable)?;
+        let (state, index, rolling) = (State::restore(state), Index::restore(index), Rolling::restore(rolling));
         if let Some(bucket) = state.id.buckets().find(|&bucket| !self.is_whole[usize::from(bucket)]) {
             return Err(Damage::Trimmed(bucket));
         }
         let writer = self.writer(Writer::new(state.id), next_sequence - 1, rolling);
-        let stored = Stored { state: state.into_owned(), index: index.into_owned(), buckets: self.buckets };
+        let stored = Stored { state, index, buckets: self.buckets };
         Ok(Some(Restored { stored, writer, written }))
     }
 

@@ -1,23 +1,23 @@
 //! Turns commits into state records, adds images at the right pace, and says how much of the log can go.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
-use super::Manifest;
 use super::record::{Header, Kind};
-use crate::engine::{BUCKETS, BucketId, Buckets, Index, Journal, Offset, Output, ShareId, State, encode};
+use crate::engine::{BUCKETS, BucketId, Buckets, Index, Journal, Offset, Output, ShareId, State};
+use crate::format::current::Manifest;
+use crate::format::{Storable, Version, encode, storable};
 use crate::record::Millis;
 
 /// Where the images stand.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Rolling {
     /// Images written so far. They go round the share's buckets in order.
     pub images: u64,
     /// Bytes of images that are owed, or when negative, were written ahead.
     credit: i64,
 }
+
+storable!(Rolling { images, credit });
 
 /// A place where the log can be cut: every commit from `offset` on is whole, and `images` came before it.
 #[derive(Clone, Copy, Debug)]
@@ -59,15 +59,20 @@ impl Writer {
         self.owe(journals.clone().map(<[u8]>::len).sum());
         let images = self.images(buckets);
         let mut manifest = Vec::new();
-        let (state, index) = (Cow::Borrowed(state), Cow::Borrowed(index));
-        encode(&Manifest { written: now, state, index, rolling: self.rolling.clone() }, &mut manifest);
+        let (state, index) = (state.clone().store(), index.clone().store());
+        encode(&Manifest { written: now, state, index, rolling: self.rolling.clone().store() }, &mut manifest);
         self.owe(manifest.len());
 
         self.sequence += 1;
         let journal = journals.chain([images.bytes()]).flat_map(|bytes| bytes.chunks(size));
         let pieces =
             journal.map(|piece| (Kind::Journal, piece)).chain(manifest.chunks(size).map(|p| (Kind::Manifest, p)));
-        let header = |kind, index: usize| Header { kind, sequence: self.sequence, index: index as u32 };
+        let header = |kind, index: usize| Header {
+            version: Version::CURRENT,
+            kind,
+            sequence: self.sequence,
+            index: index as u32,
+        };
         let mut records: Vec<_> =
             pieces.enumerate().map(|(index, (kind, piece))| header(kind, index).record(piece)).collect();
         let mut checksum = crc32fast::Hasher::new();

@@ -150,6 +150,12 @@ fn tell(tally: &Summed, inputs: &[Input], kept: Option<&Path>, written: bool) ->
     if tally.counts.default_sampled > 0 {
         count += &format!(", {} without a sampling rate (see default_sampling)", tally.counts.default_sampled);
     }
+    if tally.counts.ambiguous_reports > 0 {
+        count += &format!(", {} given the lower bill", counted(tally.counts.ambiguous_reports, "ambiguous report"));
+    }
+    if let left_out @ 1.. = tally.counts.left_out_bytes {
+        count += &format!(", {left_out} bytes left out that sessions had used before (radius.from_zero counts them)");
+    }
     match (tally.rejects.count, kept) {
         (0, _) => {}
         (rejected, Some(path)) => count += &format!(", {rejected} rejected and kept in {}", path.display()),

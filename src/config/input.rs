@@ -86,7 +86,8 @@ fn spec(table: Table, zone: &TimeZone) -> Result<InputSpec> {
         })?,
         radius: table.read("radius", |node| {
             let table = node.table()?;
-            Ok(RadiusSpec { reversed: texts(table, "reversed")?, expire: text(table, "expire")? })
+            let from_zero = table.read("from_zero", Node::boolean)?.unwrap_or(false);
+            Ok(RadiusSpec { reversed: texts(table, "reversed")?, expire: text(table, "expire")?, from_zero })
         })?,
     })
 }

@@ -13,7 +13,7 @@ const TABLES: &[(&str, &str, &str)] = &[
     ),
     ("dedup", "[input.dedup]", "by within"),
     ("flows", "[input.flows]", "networks ipv6_prefix default_sampling scaled"),
-    ("radius", "[input.radius]", "reversed expire"),
+    ("radius", "[input.radius]", "reversed expire from_zero"),
     ("subscribers", "[subscribers]", "file"),
     ("time", "[time]", "grace max_grace idle"),
     ("window", "[[window]]", "name size every timezone starts_on top usage_rows"),

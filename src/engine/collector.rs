@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::time::{Sampler, TimeSample, WINDOW_OF_TIMES};
-use super::{BUCKETS, BucketId, Counts, DeltaBuilder, Offset, Parcel, Partition, Read, Shape, bucket_of};
-use crate::record::{Millis, Parser, Reading, Record, Rejected, Sink, Skip};
+use super::{BUCKETS, BucketId, Counts, DeltaBuilder, Offset, Parcel, Partition, Read, Shape, Sightings, bucket_of};
+use crate::record::{Millis, NasId, Parser, Reading, Record, Rejected, Sink, Skip};
 
 #[derive(Debug, Default)]
 pub struct Delta {
     pub parcels: Vec<Parcel>,
     /// Not yet in `counts`: their buckets decide whether they are counted.
     pub readings: BTreeMap<BucketId, Vec<Reading>>,
+    /// What each RADIUS NAS has sent.
+    pub nases: BTreeMap<NasId, Sightings>,
     pub reads: Vec<Read>,
     pub rejects: Vec<Reject>,
     pub counts: Counts,
@@ -151,14 +153,14 @@ impl Sink for Visit<'_> {
     fn reading(&mut self, reading: Reading) {
         self.note_time(&reading.record);
         self.collector.raw_bytes += size_of::<Reading>() + reading.report.as_deref().map_or(0, size_of_val);
+        if let Some(report) = &reading.report {
+            self.collector.delta.nases.entry(report.nas).or_default().note(reading.record.time, Some(report.status));
+        }
         self.collector.readings[usize::from(bucket_of(reading.home()))].push(reading);
     }
 
-    fn marker_time(&mut self, time: Millis) {
-        let read = &mut self.collector.cursors[self.partition].read;
-        if read.first.is_none() {
-            read.marker.get_or_insert(time);
-        }
+    fn nas_marker(&mut self, nas: NasId, time: Millis) {
+        self.collector.delta.nases.entry(nas).or_default().note(time, None);
     }
 
     fn default_sampling(&mut self) {

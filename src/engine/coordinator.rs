@@ -2,19 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::exchange::Progress;
-use super::memory::Pacer;
+use super::memory::{Pacer, Recall};
 use super::time::{Ending, Survey, Timekeeper};
 use super::view::TimeView;
 use super::{Index, Lane, LaneId, Part, Partition, Rows, Span, Summary, Timing};
-use crate::record::Millis;
+use crate::format::storable;
+use crate::record::{Millis, Retention};
 
 /// Bounds the `top` and `summary` rows of one transaction.
 const MOST_CLOSING: usize = 20_000;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Coordinator {
     pub time: Timekeeper,
     pub pacer: Pacer,
@@ -29,13 +28,13 @@ pub struct Coordinator {
     /// The shares that hold more in open windows than a replay should.
     full: BTreeSet<u16>,
     /// From each share's last progress.
-    #[serde(skip)]
     touched: BTreeMap<u16, Vec<(LaneId, Span)>>,
-    #[serde(skip)]
     pub view: Option<TimeView>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+storable!(Coordinator { time, pacer, open, closing, newest, paused, full } unstored { touched, view });
+
+#[derive(Clone, Debug)]
 struct Gathering {
     missing: u16,
     /// The length of the top list, as it was when the window closed.
@@ -43,6 +42,8 @@ struct Gathering {
     partial: bool,
     summary: Summary,
 }
+
+storable!(Gathering { missing, top, partial, summary });
 
 #[derive(Debug, Default)]
 pub struct Decision {
@@ -64,14 +65,34 @@ impl Coordinator {
         _ = if progress.is_full { self.full.insert(sender) } else { self.full.remove(&sender) };
     }
 
-    pub fn decide(&mut self, survey: &Survey, lanes: &[Lane], shares: u16, timing: &Timing, now: Millis) -> Decision {
+    /// Reads the clocks, and says what the buckets' memories must be told before any window closes.
+    pub fn survey(
+        &mut self,
+        survey: &Survey,
+        timing: &Timing,
+        retention: Option<Retention>,
+        now: Millis,
+    ) -> (TimeView, Vec<Recall>) {
         let time = self.time.survey(survey, timing, now);
+        let recalls = self.pacer.due(&time, survey.ending, retention, timing, now);
+        (time, recalls)
+    }
+
+    pub fn decide(
+        &mut self,
+        time: TimeView,
+        survey: &Survey,
+        lanes: &[Lane],
+        shares: u16,
+        timing: &Timing,
+    ) -> Decision {
         let touched: BTreeSet<_> = self.touched.values().flatten().collect();
+        let watermark = time.watermark.map(|watermark| watermark.min(self.pacer.booked_to()));
         let mut decision = Decision::default();
         let mut room = MOST_CLOSING.saturating_sub(self.closing.len());
         for (id, lane) in lanes.iter().enumerate() {
             let is_forced = lane.retired || survey.ending == Ending::CloseWindows;
-            let behind = |span: &Span| time.watermark.map_or(Millis::MIN, |watermark| watermark - span.end);
+            let behind = |span: &Span| watermark.map_or(Millis::MIN, |watermark| watermark.saturating_sub(span.end));
             // A window far behind may be in a backfill, which the watermark does not wait for.
             let is_filling = |span: &Span| behind(span) > timing.max_grace && touched.contains(&(id, *span));
             let open = self.open.range((id, Span::ALL_TIME)..(id + 1, Span::ALL_TIME)).map(|(_, span)| *span);

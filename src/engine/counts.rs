@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
+use crate::format::storable;
 use crate::record::{Reason, Skip, Usage};
 
 /// Counts by a label that users see.
 pub type Labelled = BTreeMap<Cow<'static, str>, u64>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     pub counted: u64,
     /// By reason.
@@ -25,11 +24,32 @@ pub struct Counts {
     pub default_sampled: u64,
     /// The size of the messages read.
     pub input_bytes: u64,
-    /// The sum of all running sums.
+    /// The sum of all running sums, and `taken_back` on top.
     pub traffic: Usage,
+    /// What was taken out of the running sums again. What only moves to another window or owner is in neither.
+    pub taken_back: Usage,
+    /// RADIUS reports that could be read in two ways, and were given the lower bill.
+    pub ambiguous_reports: u64,
+    /// What RADIUS sessions had used before counting began.
+    pub left_out_bytes: u64,
     /// Alert rows, by alert.
     pub alerts: Labelled,
 }
+
+storable!(Counts {
+    counted,
+    rejected,
+    skipped,
+    late,
+    future_dated,
+    default_sampled,
+    input_bytes,
+    traffic,
+    taken_back,
+    ambiguous_reports,
+    left_out_bytes,
+    alerts
+});
 
 impl Counts {
     pub fn skip(&mut self, why: Skip, records: u64) {
@@ -52,6 +72,13 @@ impl Counts {
         self.counted + self.rejected() + self.skipped()
     }
 
+    /// Cancels what was taken back against what was added, so that traffic that has moved is not counted twice.
+    pub fn net(&mut self) {
+        let traffic = self.traffic;
+        self.traffic.subtract(&self.taken_back);
+        self.taken_back.subtract(&traffic);
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.counted += other.counted;
         self.late += other.late;
@@ -59,6 +86,9 @@ impl Counts {
         self.default_sampled += other.default_sampled;
         self.input_bytes += other.input_bytes;
         self.traffic.add(&other.traffic);
+        self.taken_back.add(&other.taken_back);
+        self.ambiguous_reports += other.ambiguous_reports;
+        self.left_out_bytes = self.left_out_bytes.saturating_add(other.left_out_bytes);
         let labelled = [
             (&mut self.rejected, &other.rejected),
             (&mut self.skipped, &other.skipped),

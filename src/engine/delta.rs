@@ -1,27 +1,30 @@
 //! Sums records by pane and subscriber, and parcels the sums by bucket.
 
-use serde::{Deserialize, Serialize};
-
 use super::{BUCKETS, BucketId, Key, Shape, Span, Table, bucket_of, prefetch};
+use crate::format::storable;
 use crate::record::{Millis, Record, Subscriber, Usage};
 
 pub type Sums = Vec<(Subscriber, Usage)>;
 
 /// What a delta holds for one bucket.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Parcel {
     pub bucket: BucketId,
     /// Oldest first.
     pub runs: Vec<Run>,
 }
 
+storable!(Parcel { bucket, runs });
+
 /// Sums that lie in one pane: a stretch of time in which no window starts or ends. A subscriber may have several.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Run {
     /// The pane's start, or `Millis::MIN` where there are no windows.
     pub pane: Millis,
     pub sums: Sums,
 }
+
+storable!(Run { pane, sums });
 
 /// A record costs one table update here, however many windows there are.
 pub struct DeltaBuilder {

@@ -5,17 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::time::TimeSample;
-use super::{BucketId, Closing, Halt, Offset, Parcel, Part, Partition, Read, Recall, Span, Window};
-use crate::record::Millis;
-
-/// The version of everything stored: checkpoints, exchange records and exports.
-pub const FORMAT_VERSION: u8 = 1;
+use super::{BucketId, Closing, Halt, Offset, Parcel, Part, Partition, Read, Recall, Sightings, Span, Window};
+use crate::format::{Storable, Version, storable};
+use crate::record::{Millis, NasId};
 
 /// Windows travel as their definitions, because shares number their lanes each for itself.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub enum Message {
     /// Sums for the receiver's buckets.
     Sums { parcels: Vec<Parcel>, windows: Vec<Window>, latest: Millis },
@@ -32,9 +28,25 @@ pub enum Message {
     Readings(Vec<(BucketId, Recall)>),
     /// From share 0, for every bucket. Like a close, it lies behind the readings that led to it.
     Remind(Recall),
+    /// Like `Sums`, for sums that an earlier message of the same sender has added.
+    TakeBack { parcels: Vec<Parcel>, windows: Vec<Window> },
+    /// To share 0, with or after the RADIUS reports that it describes. `newest` is the time of the newest of them.
+    Sighted { nases: BTreeMap<NasId, Sightings>, newest: Millis, folds_case: bool },
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+storable! { enum Message {
+    Sums { parcels, windows, latest },
+    Progress(value),
+    Close(value),
+    Pause(value),
+    Parts { window, parts },
+    Readings(value),
+    Remind(value),
+    TakeBack { parcels, windows },
+    Sighted { nases, newest, folds_case }
+} }
+
+#[derive(Debug, Default)]
 pub struct Progress {
     pub reads: Vec<Read>,
     pub times: Vec<TimeSample>,
@@ -44,22 +56,27 @@ pub struct Progress {
     pub is_full: bool,
 }
 
+storable!(Progress { reads, times, touched, is_full });
+
 /// Cuts a letter into records of about `size` bytes: the version, 1 on the last, the sender, and a piece.
 pub fn records(sender: u16, letter: &[u8], size: usize) -> impl Iterator<Item = Vec<u8>> {
     let pieces = letter.len().div_ceil(size);
-    let record =
-        move |(n, piece)| [&[FORMAT_VERSION, u8::from(n + 1 == pieces)][..], &sender.to_le_bytes(), piece].concat();
+    let record = move |(n, piece)| {
+        [&[Version::CURRENT.number(), u8::from(n + 1 == pieces)][..], &sender.to_le_bytes(), piece].concat()
+    };
     letter.chunks(size).enumerate().map(record)
 }
 
 /// A share's place in its partition of the exchange topic.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Inbox {
     pub next: Offset,
     unfinished: BTreeMap<u16, Vec<u8>>,
     /// How many whole letters each share has sent.
     received: BTreeMap<u16, u64>,
 }
+
+storable!(Inbox { next, unfinished, received });
 
 impl Inbox {
     pub fn letters_from(&self, sender: u16) -> u64 {
@@ -71,19 +88,16 @@ impl Inbox {
         if offset < self.next {
             return Ok(None);
         }
-        let Some((&[FORMAT_VERSION, is_last, low, high], piece)) = record.split_first_chunk() else {
+        let Some((&[version, is_last, low, high], piece)) = record.split_first_chunk() else {
             return Err(Halt::BadExchange { offset });
         };
+        let version = Version::from_number(version).ok_or(Halt::BadExchange { offset })?;
         self.next = offset + 1;
         let sender = u16::from_le_bytes([low, high]);
         self.unfinished.entry(sender).or_default().extend_from_slice(piece);
         let Some(letter) = (is_last == 1).then(|| self.unfinished.remove(&sender)).flatten() else { return Ok(None) };
-        let (mut messages, mut rest) = (Vec::new(), &letter[..]);
-        while !rest.is_empty() {
-            let message;
-            (message, rest) = postcard::take_from_bytes(rest).map_err(|_| Halt::BadExchange { offset })?;
-            messages.push(message);
-        }
+        // A letter is written in one transaction, so all its records have one version.
+        let messages = Vec::restore(version.messages(&letter).map_err(|_| Halt::BadExchange { offset })?);
         *self.received.entry(sender).or_default() += 1;
         Ok(Some((sender, messages)))
     }

@@ -1,16 +1,17 @@
 //! Groups of subscribers by prefix.
 
-use serde::{Deserialize, Serialize};
-
+use crate::format::{Storable, encode, storable};
 use crate::record::Subscriber;
 
 /// The longest prefix wins, and the rest is [`Groups::OTHER`]. The default has no groups, not even that one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Groups {
     names: Vec<String>,
     /// Sorted, each with the index of its name.
     prefixes: Vec<(Vec<u8>, usize)>,
 }
+
+storable!(Groups { names, prefixes });
 
 impl Groups {
     pub const OTHER: &str = "other";
@@ -40,7 +41,7 @@ impl Groups {
     /// Changes when the groups do.
     pub fn fingerprint(&self) -> u32 {
         let mut bytes = Vec::new();
-        super::encode(self, &mut bytes);
+        encode(&self.clone().store(), &mut bytes);
         crc32fast::hash(&bytes)
     }
 

@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{BucketId, Halt, Start};
+use crate::format::storable;
 use crate::record::Millis;
 
 pub type Offset = i64;
 /// An offset for each of some partitions.
 pub type Offsets = BTreeMap<Partition, Offset>;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Partition {
     pub topic: Arc<str>,
     pub number: i32,
 }
+
+storable!(Partition { topic, number });
 
 impl fmt::Display for Partition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -26,11 +27,13 @@ impl fmt::Display for Partition {
 }
 
 /// One of `count` shares. Who owns what is fixed, because checkpoints depend on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ShareId {
     pub number: u16,
     pub count: u16,
 }
+
+storable!(ShareId { number, count });
 
 impl ShareId {
     pub fn of_bucket(bucket: BucketId, count: u16) -> u16 {
@@ -69,32 +72,34 @@ pub struct Bounds {
 }
 
 /// Records that were never counted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {
     Before(Millis),
     /// From the partition's last counted record to its next.
     UntilNextRecord,
 }
 
+storable! { enum Gap { Before(value), UntilNextRecord } }
+
 /// A stretch of one partition that was read.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Read {
     pub partition: Partition,
     pub from: Offset,
     pub to: Offset,
     /// The time of the first counted record.
     pub first: Option<Millis>,
-    /// The time of a RADIUS marker that came before it.
-    pub marker: Option<Millis>,
     /// The times of the last few.
     pub last: Vec<Millis>,
     /// What was left out just before `from`.
     pub gap: Option<Gap>,
 }
 
+storable!(Read { partition, from, to, first, last, gap });
+
 impl Read {
     pub fn at(partition: Partition, offset: Offset) -> Self {
-        Self { partition, from: offset, to: offset, first: None, marker: None, last: Vec::new(), gap: None }
+        Self { partition, from: offset, to: offset, first: None, last: Vec::new(), gap: None }
     }
 }
 
@@ -110,7 +115,7 @@ pub struct Request<'a> {
     pub now: Millis,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
     /// Where counting began, or last went on after a gap.
     pub first: Offset,
@@ -118,6 +123,8 @@ pub struct Position {
     pub mapped_from: Offset,
     pub next: Offset,
 }
+
+storable!(Position { first, mapped_from, next });
 
 impl Position {
     /// Where counting begins.
@@ -127,7 +134,7 @@ impl Position {
 }
 
 /// A topic that leaves the config keeps its offsets here.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Inputs {
     pub start: Start,
     pub mapping: u64,
@@ -136,6 +143,8 @@ pub struct Inputs {
     /// When positions were last dropped. The sums then hold records that no position leads to.
     pub forgotten: Option<Millis>,
 }
+
+storable!(Inputs { start, mapping, topic_ids, positions, forgotten });
 
 impl Inputs {
     /// Compares the stored offsets with the topics. Returns the inputs to go on with, and where each partition stands.

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{Bucket, BucketId, Change};
+use crate::format::{Storable, encode};
 
 /// A run of frames: one byte that is 1 for an image, the bucket, a little-endian 32-bit length, and postcard.
 #[derive(Debug, Default)]
@@ -11,16 +12,16 @@ pub struct Journal(Vec<u8>);
 pub struct Frame<'a> {
     pub is_image: bool,
     pub bucket: BucketId,
-    body: &'a [u8],
+    pub body: &'a [u8],
 }
 
 impl Journal {
-    pub fn change(&mut self, bucket: BucketId, change: &Change) {
-        self.push(false, bucket, change);
+    pub fn change(&mut self, bucket: BucketId, change: Change) {
+        self.push(false, bucket, &change.store());
     }
 
     pub fn image(&mut self, id: BucketId, bucket: &Bucket) {
-        self.push(true, id, bucket);
+        self.push(true, id, &bucket.image());
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -44,18 +45,4 @@ impl<'a> Frame<'a> {
         *bytes = rest;
         Some(Self { is_image: kind == 1, bucket, body })
     }
-
-    pub fn replay(&self, bucket: &mut Bucket) -> postcard::Result<()> {
-        if self.is_image {
-            *bucket = postcard::from_bytes(self.body)?;
-        } else {
-            bucket.apply(&postcard::from_bytes(self.body)?);
-        }
-        Ok(())
-    }
-}
-
-/// Appends the value in postcard's encoding.
-pub fn encode(value: &impl Serialize, to: &mut Vec<u8>) {
-    postcard::to_io(value, to).expect("state has known lengths and named zones, and memory takes any write");
 }

@@ -28,16 +28,15 @@ mod window;
 pub use collector::{Collector, Delta, Input, Reject};
 pub use counts::{Counts, Labelled};
 pub use delta::{DeltaBuilder, Parcel, Run, Sums};
-pub use exchange::FORMAT_VERSION;
 pub use groups::Groups;
 pub use halt::Halt;
 pub use inputs::{Bounds, Gap, Inputs, Offset, Offsets, Partition, Position, Read, Request, ShareId, Source};
-pub use journal::{Frame, Journal, encode};
+pub use journal::{Frame, Journal};
 pub use ledger::{
     BUCKETS, Bucket, BucketId, Buckets, Change, Closing, Hull, Index, Lane, LaneId, Ledger, Open, Output, Part, Size,
     SliceId, bucket_of,
 };
-pub use memory::{Memory, Recall, Settled, Settler};
+pub use memory::{Booking, Doubts, Heard, Memory, Recall, Settled, Settler, Sightings, Summed};
 pub(crate) use positions::prefetch;
 pub use rows::{Messages, Rows};
 pub use rules::{Alert, Limits, Quotas, Rules, Start, Threshold, Timing, Window};

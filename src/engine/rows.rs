@@ -27,7 +27,20 @@ pub struct Messages {
 
 /// The start of every row of one type and window.
 #[derive(Clone, Debug)]
-pub(super) struct Heading(Vec<u8>);
+pub(super) struct Heading {
+    text: Vec<u8>,
+    /// The rows' sums are written with a minus sign.
+    is_negative: bool,
+}
+
+/// Why a closed window's sum changes.
+#[derive(Clone, Copy)]
+pub(super) enum Correction {
+    /// Records came after the window had closed.
+    Late,
+    /// Traffic that the window had belongs elsewhere, and is taken back.
+    Moved,
+}
 
 impl Heading {
     pub fn new(kind: &str, window: &str, span: Span) -> Self {
@@ -35,7 +48,17 @@ impl Heading {
         field(&mut text, "window", window);
         field(&mut text, "start", &timestamp(span.start));
         field(&mut text, "end", &timestamp(span.end));
-        Self(text)
+        Self { text, is_negative: false }
+    }
+
+    pub fn correction(reason: Correction, window: &str, span: Span) -> Self {
+        let (reason, is_negative) = match reason {
+            Correction::Late => ("late", false),
+            Correction::Moved => ("moved", true),
+        };
+        let mut heading = Self { is_negative, ..Self::new("correction", window, span) };
+        field(&mut heading.text, "reason", reason);
+        heading
     }
 }
 
@@ -112,10 +135,14 @@ impl Rows {
 
 impl Messages {
     fn of(heading: &Heading, sums: &[(Subscriber, Usage)]) -> Self {
-        let bytes = Vec::with_capacity(sums.len() * (heading.0.len() + 192));
+        let bytes = Vec::with_capacity(sums.len() * (heading.text.len() + 192));
         let mut messages = Self { bytes, ends: Vec::with_capacity(sums.len()) };
         for (subscriber, usage) in sums {
-            messages.for_subscriber(heading, subscriber, |row| measures(row, usage));
+            if heading.is_negative {
+                messages.for_subscriber(heading, subscriber, |row| negative_measures(row, usage));
+            } else {
+                messages.for_subscriber(heading, subscriber, |row| measures(row, usage));
+            }
         }
         messages
     }
@@ -141,7 +168,7 @@ impl Messages {
     #[inline]
     fn finish(&mut self, heading: &Heading, fields: impl FnOnce(&mut Vec<u8>)) {
         let key_end = self.bytes.len();
-        self.bytes.extend_from_slice(&heading.0);
+        self.bytes.extend_from_slice(&heading.text);
         fields(&mut self.bytes);
         self.bytes.push(b'}');
         self.ends.push((key_end, self.bytes.len()));
@@ -160,6 +187,12 @@ fn field(row: &mut Vec<u8>, name: &str, value: &(impl Serialize + ?Sized)) {
 fn measures(row: &mut Vec<u8>, usage: &Usage) {
     for measure in Measure::ALL {
         field(row, measure.name(), &measure.of(usage));
+    }
+}
+
+fn negative_measures(row: &mut Vec<u8>, usage: &Usage) {
+    for measure in Measure::ALL {
+        field(row, measure.name(), &-i128::from(measure.of(usage)));
     }
 }
 

@@ -1,8 +1,7 @@
 //! What the engine is asked to keep and publish. The defaults are the product's.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Groups, Shape};
+use crate::format::storable;
 use crate::record::{Measure, Millis, Subscriber, SubscriberTable};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,13 +33,15 @@ impl Rules {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Window {
     pub name: String,
     pub shape: Shape,
     pub top: usize,
     pub usage_rows: bool,
 }
+
+storable!(Window { name, shape, top, usage_rows });
 
 impl Window {
     pub const MAX_TOP: usize = 10_000;
@@ -117,10 +118,12 @@ pub struct Limits {
 }
 
 /// Where reading begins in a topic that the checkpoint does not know yet.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Start {
     #[default]
     Earliest,
     Latest,
     At(Millis),
 }
+
+storable! { enum Start { Earliest, Latest, At(value) } }

@@ -3,16 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Groups, Sums, Table};
+use crate::format::storable;
 use crate::record::{Measure, Subscriber, Usage};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub subscribers: u64,
     pub usage: Usage,
 }
+
+storable!(Tally { subscribers, usage });
 
 impl Tally {
     #[inline]
@@ -22,13 +23,15 @@ impl Tally {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
     pub all: Tally,
     pub groups: BTreeMap<String, Tally>,
     /// By `total_bytes`, heaviest first, and ties by subscriber.
     pub top: Sums,
 }
+
+storable!(Summary { all, groups, top });
 
 impl Summary {
     /// Takes in other subscribers' sums, or what has since been added to the same ones.

@@ -3,8 +3,6 @@
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
-use serde::ser::SerializeSeq;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::pages::Pages;
 use super::positions::{Positions, prefetch};
@@ -109,6 +107,15 @@ impl<K: Key> Table<K> {
         self.positions = Positions::new(capacity, self.entries.iter().map(|(key, _)| self.hasher.hash_one(key)));
     }
 
+    /// Takes as much of `usage` out of the key's sum as is there, and returns that. A saturated sum stays as it is.
+    pub fn take_back(&mut self, key: &K, usage: &Usage) -> Usage {
+        let Some(sum) = self.get_mut(key).filter(|sum| !sum.is_saturated()) else { return Usage::default() };
+        let mut taken = *sum;
+        sum.subtract(usage);
+        taken.subtract(sum);
+        taken
+    }
+
     pub fn get(&self, key: &K) -> Option<&Usage> {
         self.position(key).map(|at| &self.entries[at].1)
     }
@@ -153,20 +160,6 @@ impl<K: Key> FromIterator<(K, Usage)> for Table<K> {
         entries.into_iter().for_each(|entry| table.entries.push(entry));
         table.index(table.len());
         table
-    }
-}
-
-impl Serialize for Table {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut list = serializer.serialize_seq(Some(self.len()))?;
-        self.entries().try_for_each(|entry| list.serialize_element(entry))?;
-        list.end()
-    }
-}
-
-impl<'de> Deserialize<'de> for Table {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Vec::deserialize(deserializer).map(Self::from_iter)
     }
 }
 

@@ -3,16 +3,18 @@
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use serde::{Deserialize, Serialize};
 
+use crate::format::storable;
 use crate::record::Millis;
 
 /// One window: `start` is inclusive and `end` exclusive.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
     pub start: Millis,
     pub end: Millis,
 }
+
+storable!(Span { start, end });
 
 impl Span {
     pub const ALL_TIME: Self = Self { start: Millis::MIN, end: Millis::MAX };
@@ -35,18 +37,22 @@ impl Span {
 /// let starts: Vec<_> = hopping.covering(15).map(|window| window.start).collect();
 /// assert_eq!(starts, [0, 7, 14]);
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shape {
     /// Starts at each multiple of `every` since the epoch. `0 < every <= size`; tumbling when they are equal.
-    Fixed { size: Millis, every: Millis },
+    Fixed {
+        size: Millis,
+        every: Millis,
+    },
     Calendar {
         period: Period,
-        #[serde(with = "jiff::fmt::serde::tz::required")]
         zone: TimeZone,
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+storable! { enum Shape { Fixed { size, every }, Calendar { period, zone } } }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Period {
     Day,
     /// From Monday.
@@ -57,6 +63,8 @@ pub enum Period {
     },
 }
 
+storable! { enum Period { Day, Week, Month { starts_on } } }
+
 impl Shape {
     pub fn tumbling(size: Millis) -> Self {
         Self::Fixed { size, every: size }
@@ -64,6 +72,11 @@ impl Shape {
 
     pub fn is_hopping(&self) -> bool {
         matches!(self, Self::Fixed { size, every } if every < size)
+    }
+
+    /// Whether a day or more passes from one window's start to the next.
+    pub fn steps_by_days(&self) -> bool {
+        !matches!(self, Self::Fixed { every, .. } if *every < 86_400_000)
     }
 
     /// The newest window that holds `time`.

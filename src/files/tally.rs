@@ -15,8 +15,10 @@ use super::sniff::{Reading, Unreadable};
 use super::source::Piece;
 use super::turns::{Turns, Unsettled};
 use super::{Buffer, Input, Place, Rejects, Sniffer, Source};
-use crate::engine::{Bucket, BucketId, Buckets, Change, Counts, DeltaBuilder, Settled, Shape, Span, Table, bucket_of};
-use crate::record::{self, Millis, Record, Rejected, Sink, Skip, Subscriber, Usage};
+use crate::engine::{
+    Bucket, BucketId, Buckets, Change, Counts, DeltaBuilder, Settled, Shape, SliceId, Span, Table, bucket_of,
+};
+use crate::record::{self, Millis, NasId, Record, Rejected, Sink, Skip, Subscriber, Usage};
 
 /// The only window there is.
 const LANE: usize = 0;
@@ -73,7 +75,7 @@ pub fn tally(inputs: &[Input], sniffer: Sniffer, window: Option<Shape>, keeps_re
     let progress = super::progress(inputs);
     let mut job = Job {
         inputs,
-        turns: sniffer.configured.retention().map(Turns::new),
+        turns: sniffer.configured.retention().map(|retention| Turns::new(retention, window.as_ref())),
         sniffer,
         window,
         keeps_rejects,
@@ -90,22 +92,31 @@ pub fn tally(inputs: &[Input], sniffer: Sniffer, window: Option<Shape>, keeps_re
     job.usual = first.as_ref().map(|(_, source)| source.reading.clone()).filter(|reading| reading.choice.is_some());
     let first = Mutex::new(first);
     let work = || job.work(&first).inspect_err(|_| job.failed.store(true, Relaxed));
-    let mut parts = if is_large { rayon::broadcast(|_| work()) } else { vec![work()] };
-    if let (Some(turns), Ok(worker)) = (job.turns.take(), &mut parts[0]) {
-        turns.finish(&mut worker.settled);
-        worker.sum_settled();
-        job.apply(worker);
+    let parts = if is_large { rayon::broadcast(|_| work()) } else { vec![work()] };
+    let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut doubts = Vec::new();
+    if let Some(turns) = job.turns.take() {
+        for (settled, of_desk) in turns.finish() {
+            parts[0].settled = settled;
+            parts[0].sum_settled();
+            doubts.push(of_desk);
+        }
+        job.apply(&mut parts[0]);
+        // Only now is all that they take back sure to be in the buckets.
+        parts.iter_mut().for_each(|worker| job.take_back(worker));
     }
 
     let buckets = (0..=BucketId::MAX).map(|id| std::mem::take(&mut *job.buckets.write(id))).collect();
     let mut tally = Summed { buckets, window: job.window.clone(), ..Summed::default() };
     for part in parts {
-        let part = part?;
         tally.counts.add(&part.counts);
         tally.rejects.merge(part.rejects);
         tally.has_packets |= part.has_packets;
         tally.has_bytes |= part.has_bytes;
     }
+    // Doubts come and go while reports are out of order, and only those that remain are of interest.
+    tally.counts.ambiguous_reports = doubts.iter().map(|doubts| doubts.ambiguous).sum();
+    tally.counts.left_out_bytes = doubts.iter().fold(0, |sum, doubts| doubts.left_out.saturating_add(sum));
     Ok(tally)
 }
 
@@ -170,7 +181,7 @@ impl<'a> Job<'a> {
                 worker.block = (index, piece.number);
                 let lines = source.parse(&piece, &mut parser, &mut worker);
                 if let Some(turns) = &self.turns {
-                    turns.settle(ticket, index, &mut worker.unsettled, &mut worker.settled);
+                    turns.settle(ticket, &mut worker.unsettled, &mut worker.settled);
                     worker.sum_settled();
                 }
                 worker.rejects.add_all(index, piece.bad_lines);
@@ -201,15 +212,28 @@ impl<'a> Job<'a> {
             let mut bucket = self.buckets.write(parcel.bucket);
             for run in parcel.runs {
                 run.sums.iter().for_each(|(_, usage)| worker.counts.traffic.add(usage));
-                let slices = self.window.iter().map(|_| (LANE, run.pane)).collect();
-                bucket.apply(&Change::Add { slices, sums: run.sums });
+                bucket.apply(&Change::Add { slices: self.slices(run.pane), sums: run.sums });
             }
         }
+    }
+
+    fn take_back(&self, worker: &mut Worker) {
+        for parcel in worker.taken_back.take() {
+            let mut bucket = self.buckets.write(parcel.bucket);
+            for run in parcel.runs {
+                bucket.apply(&Change::TakeBack { slices: self.slices(run.pane), sums: run.sums });
+            }
+        }
+    }
+
+    fn slices(&self, pane: Millis) -> Vec<SliceId> {
+        self.window.iter().map(|_| (LANE, pane)).collect()
     }
 }
 
 struct Worker {
     delta: DeltaBuilder,
+    taken_back: DeltaBuilder,
     unsettled: Unsettled,
     settled: Settled,
     block: Place,
@@ -223,6 +247,7 @@ impl Worker {
     fn new(job: &Job) -> Self {
         Self {
             delta: DeltaBuilder::new(job.window.as_slice()),
+            taken_back: DeltaBuilder::new(job.window.as_slice()),
             unsettled: Unsettled::default(),
             settled: Settled::default(),
             block: (0, 0),
@@ -234,9 +259,9 @@ impl Worker {
     }
 
     fn sum_settled(&mut self) {
-        let mut settled = std::mem::take(&mut self.settled);
-        settled.drain(&mut self.counts).for_each(|record| self.other_end(record));
-        self.settled = settled;
+        self.settled.count(&mut self.counts);
+        self.settled.records.drain(..).for_each(|record| self.delta.add(record));
+        self.settled.bookings.drain(..).for_each(|booking| booking.sum_into(&mut self.delta, &mut self.taken_back));
     }
 }
 
@@ -253,12 +278,11 @@ impl Sink for Worker {
     }
 
     fn reading(&mut self, reading: record::Reading) {
-        self.marker_time(reading.record.time);
         self.unsettled.push(reading);
     }
 
-    fn marker_time(&mut self, time: Millis) {
-        self.unsettled.first.get_or_insert(time);
+    fn nas_marker(&mut self, nas: NasId, time: Millis) {
+        self.unsettled.sight(nas, time, None);
     }
 
     fn default_sampling(&mut self) {

@@ -1,13 +1,18 @@
 //! Settles readings in the order of the files, while threads parse their blocks side by side.
 //!
-//! The window that a RADIUS increment lands in depends on the reports before it, and must not depend on a race. So
-//! blocks pass a row of desks in the order of their tickets. Each desk has some of the subscribers, and one block can
-//! be at the second while the next is at the first.
+//! Which of two copies counts must not depend on a race. So blocks pass a row of desks in the order of their tickets.
+//! Each desk has some of the subscribers, and one block can be at the second while the next is at the first.
 
+use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex};
 
-use crate::engine::{Settled, Settler, bucket_of};
-use crate::record::{Millis, Reading, Retention};
+use rayon::prelude::*;
+
+use crate::engine::{Doubts, Recall, Settled, Settler, Shape, Sightings, bucket_of};
+use crate::record::{Millis, NasId, Reading, Retention, Status};
+
+/// How many RADIUS reports a desk keeps whole.
+const ROOM: usize = 1 << 16;
 
 const DESKS: usize = 8;
 
@@ -15,34 +20,40 @@ pub struct Turns {
     /// The next block's number, over all inputs.
     tickets: Mutex<u64>,
     desks: [(Mutex<Desk>, Condvar); DESKS],
+    nases: Mutex<BTreeMap<NasId, Sightings>>,
 }
 
 struct Desk {
     turn: u64,
     settler: Settler,
-    /// The earliest of the inputs' first record times, and the last input that gave one.
-    origin: Option<(Millis, usize)>,
 }
 
 /// What a block needs settled.
 #[derive(Default)]
 pub struct Unsettled {
     readings: [Vec<Reading>; DESKS],
-    /// The time of its first reading or marker.
-    pub first: Option<Millis>,
+    nases: BTreeMap<NasId, Sightings>,
 }
 
 impl Unsettled {
     #[inline]
     pub fn push(&mut self, reading: Reading) {
+        if let Some(report) = &reading.report {
+            self.sight(report.nas, reading.record.time, Some(report.status));
+        }
         self.readings[usize::from(bucket_of(reading.home())) % DESKS].push(reading);
+    }
+
+    pub fn sight(&mut self, nas: NasId, time: Millis, status: Option<Status>) {
+        self.nases.entry(nas).or_default().note(time, status);
     }
 }
 
 impl Turns {
-    pub fn new(retention: Retention) -> Self {
-        let desk = |_| (Mutex::new(Desk { turn: 0, settler: Settler::new(retention), origin: None }), Condvar::new());
-        Self { tickets: Mutex::new(0), desks: std::array::from_fn(desk) }
+    pub fn new(retention: Retention, window: Option<&Shape>) -> Self {
+        let settler = || Settler::new(retention, window.into_iter().cloned().collect(), ROOM);
+        let desk = |_| (Mutex::new(Desk { turn: 0, settler: settler() }), Condvar::new());
+        Self { tickets: Mutex::new(0), desks: std::array::from_fn(desk), nases: Mutex::default() }
     }
 
     /// Runs `choose` while no block is being taken.
@@ -60,15 +71,14 @@ impl Turns {
         }))
     }
 
-    pub fn settle(&self, ticket: u64, input: usize, block: &mut Unsettled, settled: &mut Settled) {
-        let first = block.first.take();
+    pub fn settle(&self, ticket: u64, block: &mut Unsettled, settled: &mut Settled) {
+        for (nas, sightings) in std::mem::take(&mut block.nases) {
+            self.nases.lock().expect("no thread panics").entry(nas).or_default().join(&sightings);
+        }
         for ((desk, moved), readings) in self.desks.iter().zip(&mut block.readings) {
             let desk = desk.lock().expect("no thread panics");
             let mut desk = moved.wait_while(desk, |desk| desk.turn != ticket).expect("no thread panics");
-            if let Some(first) = first.filter(|_| desk.origin.is_none_or(|(_, last)| last != input)) {
-                desk.origin = Some((desk.origin.map_or(first, |(origin, _)| origin.min(first)), input));
-            }
-            desk.settler.settle_all(readings, settled);
+            readings.iter().for_each(|reading| desk.settler.settle(reading, settled));
             desk.turn += 1;
             drop(desk);
             moved.notify_all();
@@ -76,13 +86,16 @@ impl Turns {
         }
     }
 
-    /// Gives what could not be counted until every input's first record was known.
-    pub fn finish(self, settled: &mut Settled) {
-        for (desk, _) in self.desks {
-            let mut desk = desk.into_inner().expect("no thread panics");
-            if let Some((origin, _)) = desk.origin {
-                desk.settler.set_origin(origin, settled);
-            }
-        }
+    /// Books the reports that still wait, now that it is known where each NAS's reports begin.
+    pub fn finish(self) -> Vec<(Settled, Doubts)> {
+        let nases = self.nases.into_inner().expect("no thread panics");
+        let origins = Recall::Origins(nases.iter().map(|(nas, sightings)| (*nas, sightings.origin())).collect());
+        let finish = |(desk, _): (Mutex<Desk>, _)| {
+            let (mut settler, mut settled) = (desk.into_inner().expect("no thread panics").settler, Settled::default());
+            settler.recall(&origins, &mut settled);
+            let doubts = settler.finish(&mut settled);
+            (settled, doubts)
+        };
+        self.desks.into_par_iter().map(finish).collect()
     }
 }

@@ -80,6 +80,13 @@ fn records(out: &mut Exposition, config: &Config, status: &Status) {
         .count(&[], counts.future_dated);
     out.metric("default_sampled_records_total", "Flows without a sampling rate, scaled by the default.")
         .count(&[], counts.default_sampled);
+    out.metric(
+        "radius_ambiguous_reports_total",
+        "Reports that could be read in two ways, and were given the lower bill.",
+    )
+    .count(&[], counts.ambiguous_reports);
+    out.metric("radius_left_out_bytes_total", "What sessions had used before counting began; see radius.from_zero.")
+        .count(&[], counts.left_out_bytes);
     out.metric("subscriber_table_stale", "1 while the subscriber table's file is missing, bad or looks cut.")
         .count(&[], status.table_problem.is_some().into());
     out.metric("input_bytes_total", "The size of the messages read.").count(&[], counts.input_bytes);

@@ -1,14 +1,15 @@
 //! The input records behind one subscriber's sums.
 
+use foldhash::HashMap;
 use tracing::{info, warn};
 
 use super::audit::Why;
 use super::replay::{Loss, Replay, Visitor};
 use super::{Scope, Snapshot};
 use crate::config::Config;
-use crate::engine::{Offset, Partition, Span, bucket_of};
+use crate::engine::{Booking, Offset, Partition, Span, bucket_of};
 use crate::kafka::Admin;
-use crate::record::{Millis, Record, Subscriber, Usage};
+use crate::record::{Id, Millis, Record, Report, Status, Subscriber, Usage};
 
 /// What one record added.
 pub struct Evidence {
@@ -24,6 +25,8 @@ struct Finder<'a> {
     found: Vec<Evidence>,
     /// Of all times.
     total: Usage,
+    /// The position in `found` of each RADIUS report, or of the first of its copies.
+    reports: HashMap<(Id, Millis, Status), usize>,
 }
 
 impl Visitor for Finder<'_> {
@@ -37,6 +40,25 @@ impl Visitor for Finder<'_> {
                 offset,
                 usage,
             }));
+        }
+    }
+
+    fn report(&mut self, partition: &Partition, offset: Offset, record: &Record, report: &Report) {
+        if record.subscriber == *self.subscriber && self.span.contains(record.time) {
+            self.reports.entry((report.session, record.time, report.status)).or_insert(self.found.len());
+            self.found.push(Evidence { time: record.time, partition: partition.clone(), offset, usage: record.usage });
+        }
+    }
+
+    fn book(&mut self, Booking { session, status, time, subscriber, added, taken_back }: Booking) {
+        if subscriber != *self.subscriber {
+            return;
+        }
+        self.total.add(&added);
+        self.total.subtract(&taken_back);
+        if let Some(&at) = self.reports.get(&(session, time, status)) {
+            self.found[at].usage.add(&Usage { records: 0, ..added });
+            self.found[at].usage.subtract(&taken_back);
         }
     }
 }
@@ -56,7 +78,13 @@ pub fn explain(admin: &Admin, config: &Config, subscriber: &Subscriber, span: Sp
     let scope = Scope { subscribers: std::slice::from_ref(subscriber), with_offsets: true, with_rows: false };
     let snapshot = Snapshot::read(admin, config, scope)?;
     let replay = Replay::new(admin, config, &snapshot, false)?;
-    let (finders, outcome) = replay.run(|| Finder { subscriber, span, found: Vec::new(), total: Usage::default() })?;
+    let (finders, outcome) = replay.run(|| Finder {
+        subscriber,
+        span,
+        found: Vec::new(),
+        total: Usage::default(),
+        reports: HashMap::default(),
+    })?;
     let (mut records, mut found) = (Vec::new(), Usage::default());
     for finder in finders {
         records.extend(finder.found);

@@ -10,8 +10,10 @@ use anyhow::ensure;
 
 use super::Overtaken;
 use crate::engine::exchange::Message;
-use crate::engine::{BucketId, Ledger, Messages, Offset, Parcel, Recall, Settled, ShareId, State, Stored, Window};
-use crate::record::Millis;
+use crate::engine::{
+    BucketId, Ledger, Messages, Offset, Parcel, Recall, Settled, ShareId, State, Stored, Summed, Window,
+};
+use crate::record::{Millis, Retention};
 
 /// Records of one partition of the exchange topic.
 pub type Letters = Vec<(Offset, Vec<u8>)>;
@@ -55,37 +57,70 @@ impl<'a> Post<'a> {
     fn handle(&mut self, share: u16, message: Message) {
         match message {
             Message::Sums { parcels, windows, latest } => self.apply(parcels, &windows, latest),
-            Message::Readings(recalls) => self.recall(share, recalls),
-            Message::Remind(recall) => {
-                let buckets = self.states[usize::from(share)].id.buckets();
-                self.recall(share, buckets.map(|bucket| (bucket, recall.clone())).collect());
-            }
+            Message::TakeBack { parcels, windows } => self.take_back(parcels, &windows),
+            Message::Readings(recalls) => self.settle(share, recalls),
+            Message::Remind(recall) => self.remind(share, &recall),
+            // The origins that follow from it are given out at the end, when all reports are in their buckets.
+            Message::Sighted { nases, .. } => _ = self.ledgers[0].sight(nases),
             Message::Progress(_) | Message::Close { .. } | Message::Pause(_) | Message::Parts { .. } => {}
         }
     }
 
-    fn apply(&mut self, mut parcels: Vec<Parcel>, windows: &[Window], latest: Millis) {
+    /// Calls `each` with every ledger that has some of these parcels' buckets.
+    fn distribute(&mut self, mut parcels: Vec<Parcel>, mut each: impl FnMut(&mut Ledger, Vec<Parcel>)) {
         parcels.retain(|parcel| self.is_decoded(parcel.bucket));
         let count = self.ledgers.len() as u16;
         for (number, ledger) in (0..).zip(&mut self.ledgers) {
             let own: Vec<_> = parcels.extract_if(.., |it| ShareId::of_bucket(it.bucket, count) == number).collect();
             if !own.is_empty() {
-                ledger.apply(own, windows, latest);
+                each(ledger, own);
             }
         }
     }
 
-    fn recall(&mut self, share: u16, mut recalls: Vec<(BucketId, Recall)>) {
+    fn apply(&mut self, parcels: Vec<Parcel>, windows: &[Window], latest: Millis) {
+        self.distribute(parcels, |ledger, own| ledger.apply(own, windows, latest));
+    }
+
+    fn take_back(&mut self, parcels: Vec<Parcel>, windows: &[Window]) {
+        self.distribute(parcels, |ledger, own| ledger.take_back(own, windows));
+    }
+
+    fn settle(&mut self, share: u16, mut recalls: Vec<(BucketId, Recall)>) {
         recalls.retain(|(bucket, _)| self.is_decoded(*bucket));
-        let (state, ledger) = (&mut self.states[usize::from(share)], &mut self.ledgers[usize::from(share)]);
-        let settled = ledger.recall(recalls, 0);
+        let settled = self.ledgers[usize::from(share)].settle(recalls);
+        self.sum(share, settled);
+    }
+
+    fn remind(&mut self, share: u16, recall: &Recall) {
+        let settled = self.ledgers[usize::from(share)].remind(self.states[usize::from(share)].id, recall, 0);
+        self.sum(share, settled);
+    }
+
+    fn sum(&mut self, share: u16, settled: Vec<Settled>) {
         // A share that has never committed has no lanes, and goes by another's.
         let mut lanes = self.ledgers[usize::from(share)..].iter().chain(&self.ledgers).map(|it| &it.index.lanes);
         let lanes = lanes.find(|lanes| !lanes.is_empty()).into_iter().flatten();
         let windows: Vec<_> = lanes.filter(|lane| !lane.retired).map(|lane| lane.window.clone()).collect();
         let shapes: Vec<_> = windows.iter().map(|window| window.shape.clone()).collect();
-        let (parcels, latest) = Settled::sum(settled, &shapes, &mut state.counts);
-        self.apply(parcels, &windows, latest);
+        let Summed { added, taken_back, latest, forwarded } =
+            Settled::sum(settled, &shapes, &mut self.states[usize::from(share)].counts);
+        self.take_back(taken_back, &windows);
+        self.apply(added, &windows, latest);
+        for (bucket, readings) in forwarded {
+            let recall = Recall::Settle { readings, retention: Retention::default() };
+            self.settle(ShareId::of_bucket(bucket, self.states.len() as u16), vec![(bucket, recall)]);
+        }
+    }
+
+    /// Books the RADIUS reports that still wait in their buckets, and returns whether there were any.
+    pub fn release(&mut self) -> bool {
+        let has_waiting = self.ledgers.iter().any(|ledger| ledger.buckets.size().waiting > 0);
+        let origins = self.ledgers[0].buckets.read(0).memory().all_origins();
+        for recall in [Recall::Origins(origins), Recall::Release(Millis::MAX)] {
+            (0..self.states.len() as u16).for_each(|share| self.remind(share, &recall));
+        }
+        has_waiting
     }
 
     fn is_decoded(&self, bucket: BucketId) -> bool {

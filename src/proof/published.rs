@@ -4,11 +4,11 @@ use anyhow::bail;
 use memchr::memmem::Finder;
 
 use super::Snapshot;
-use super::rows::{Body, RowReader};
+use super::rows::{Body, RowReader, Signed};
 use super::window::Window;
-use crate::engine::{Input, Offset, Offsets, ShareId, Table, Tally, bucket_of, timestamp};
+use crate::engine::{Input, Offset, Offsets, ShareId, Sums, Table, Tally, bucket_of, timestamp};
 use crate::kafka::{Admin, Mark};
-use crate::record::Millis;
+use crate::record::{Millis, Subscriber};
 
 /// No row is written this long before its window starts, unless producers' clocks are that far ahead.
 pub(super) const AHEAD: Millis = 2 * 3_600_000;
@@ -17,6 +17,8 @@ pub(super) const AHEAD: Millis = 2 * 3_600_000;
 #[derive(Default)]
 pub(super) struct Published {
     pub sums: Table,
+    /// Kept apart until all rows are read, since added partitions can put a subscriber's rows out of order.
+    taken_back: Sums,
     usage_rows: Tally,
     summaries: Vec<Tally>,
     pub is_partial: bool,
@@ -64,6 +66,13 @@ impl Published {
         Ok(published)
     }
 
+    fn correct(&mut self, subscriber: Subscriber, correction: Signed) {
+        match correction {
+            Signed::Added(usage) => _ = self.sums.add(&subscriber, &usage),
+            Signed::TakenBack(usage) => self.taken_back.push((subscriber, usage)),
+        }
+    }
+
     fn is_summed_up(&self) -> bool {
         self.summaries == [self.usage_rows]
     }
@@ -94,9 +103,9 @@ impl Published {
                         published.sums.add(&subscriber, &usage);
                     }
                 }
-                Some(Body::Correction(subscriber, usage)) if window.is_published(bucket_of(&subscriber)) => {
+                Some(Body::Correction(subscriber, correction)) if window.is_published(bucket_of(&subscriber)) => {
                     has_moved_on[share_of(&subscriber)] |= input.offset >= output[index].doubtful;
-                    published.sums.add(&subscriber, &usage);
+                    published.correct(subscriber, correction);
                 }
                 Some(Body::Summary { tally, partial }) => {
                     published.summaries.push(tally);
@@ -110,11 +119,14 @@ impl Published {
         admin.scan(&ranges, take, || Ok(()))?;
         // A share that has published corrections since may have read its letters, and then its rows say it all.
         for body in owed.iter().flat_map(|rows| rows.iter()).filter_map(|(_, value)| ours(value)) {
-            if let Body::Correction(subscriber, usage) = body
+            if let Body::Correction(subscriber, correction) = body
                 && !has_moved_on[share_of(&subscriber)]
             {
-                published.sums.add(&subscriber, &usage);
+                published.correct(subscriber, correction);
             }
+        }
+        for (subscriber, usage) in std::mem::take(&mut published.taken_back) {
+            published.sums.take_back(&subscriber, &usage);
         }
         Ok(published)
     }

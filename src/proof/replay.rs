@@ -10,9 +10,9 @@ use super::Snapshot;
 use super::published::AHEAD;
 use super::settle::{Raw, Settling};
 use crate::config::Config;
-use crate::engine::{Counts, Input, Inputs, Offset, Partition};
+use crate::engine::{Booking, Counts, Input, Inputs, Offset, Partition, Recall};
 use crate::kafka::{Admin, Mark};
-use crate::record::{Millis, Parser, Reading, Record, Rejected, Sink, Skip, is_kafka_time};
+use crate::record::{Millis, Parser, Reading, Record, Rejected, Report, Sink, Skip, is_kafka_time};
 
 /// Readings wait in memory to be put in order, so a feed that has them is read about this many messages at a time.
 const ROUND: u64 = 500_000;
@@ -31,14 +31,20 @@ pub enum Loss {
 /// Takes the records that are in the snapshot's sums. Each thread has its own.
 pub trait Visitor: Send {
     fn visit(&mut self, partition: &Partition, offset: Offset, record: Record);
+
+    /// A RADIUS report comes here instead, without its bytes.
+    fn report(&mut self, _partition: &Partition, _offset: Offset, _record: &Record, _report: &Report) {}
+
+    /// What reports add follows later. All bookings go to one visitor, in order.
+    fn book(&mut self, booking: Booking);
 }
 
 pub struct Replay<'a> {
     admin: &'a Admin,
     config: &'a Config,
     ranges: Vec<(Partition, Range<Offset>)>,
-    /// RADIUS sessions that began since count from zero.
-    origin: Option<Millis>,
+    /// Where the service began to count each NAS's sessions.
+    origins: Vec<Recall>,
     pub losses: BTreeSet<Loss>,
     /// Records that cannot be read again are all dated before this.
     pub horizon: Millis,
@@ -55,9 +61,11 @@ pub struct Outcome {
 impl<'a> Replay<'a> {
     /// With `same_mapping`, it leaves out what was read under other settings than today's.
     pub fn new(admin: &'a Admin, config: &'a Config, snapshot: &Snapshot, same_mapping: bool) -> anyhow::Result<Self> {
-        let origin = snapshot.shares[0].state.coordinator.as_ref().and_then(|coordinator| coordinator.pacer.told());
+        let first = snapshot.shares[0].buckets.read(0);
+        let mut origins = vec![Recall::Origins(first.memory().all_origins())];
+        origins.extend(first.memory().origin_of_version_1().map(Recall::OriginOfVersion1));
         let (ranges, losses) = Default::default();
-        let mut replay = Self { admin, config, ranges, origin, losses, horizon: Millis::MIN };
+        let mut replay = Self { admin, config, ranges, origins, losses, horizon: Millis::MIN };
         let mut cut_short = Vec::new();
         for inputs in snapshot.shares.iter().map(|share| &share.state.inputs).filter(|it| !it.positions.is_empty()) {
             ensure!(
@@ -115,7 +123,8 @@ impl<'a> Replay<'a> {
         let length = self.ranges.iter().map(|(_, range)| (range.end - range.start) as u64).sum();
         let bar = ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear);
         let retention = self.config.input.mapping.retention();
-        let mut settling = retention.map(|retention| Settling::new(retention, self.origin, self.ranges.len()));
+        let mut settling =
+            retention.map(|retention| Settling::new(retention, &self.config.rules, &self.origins, &self.ranges));
         let rounds = if retention.is_some() { length.div_ceil(ROUND) as i64 } else { 1 };
         let (mut visitors, mut outcome) = (vec![visitor()], Outcome::default());
         for round in 0..rounds {
@@ -126,10 +135,11 @@ impl<'a> Replay<'a> {
                 visitors.push(reader.visitor);
             }
             if let Some(settling) = &mut settling {
-                settling.settle(readings, &mut outcome, |raw, record| {
-                    visitors[0].visit(&self.ranges[raw.range].0, raw.offset, record);
-                });
+                settling.settle(readings, &mut outcome, &mut visitors[0]);
             }
+        }
+        if let Some(settling) = settling {
+            settling.finish(&mut visitors[0]);
         }
         Ok((visitors, outcome))
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::engine::{Span, Sums, Tally};
+use crate::engine::{Span, Sums, Table, Tally};
 use crate::record::{Measure, Subscriber, Usage};
 
 #[derive(Debug, PartialEq)]
@@ -18,7 +18,7 @@ pub struct Row<'a> {
 #[derive(Debug, PartialEq)]
 pub enum Body {
     Usage(Subscriber, Usage),
-    Correction(Subscriber, Usage),
+    Correction(Subscriber, Signed),
     Top(Sums),
     Group(String, Tally),
     Summary {
@@ -27,6 +27,23 @@ pub enum Body {
     },
     /// With its name.
     Alert(String),
+}
+
+/// A correction's sums. Those of one row all have the same sign.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signed {
+    Added(Usage),
+    TakenBack(Usage),
+}
+
+impl Signed {
+    /// What is taken back must have been added before.
+    pub fn apply(self, table: &mut Table, subscriber: &Subscriber) {
+        match self {
+            Self::Added(usage) => table.add(subscriber, &usage),
+            Self::TakenBack(usage) => table.take_back(subscriber, &usage),
+        };
+    }
 }
 
 /// The fields of any row, or of an entry of a top list.
@@ -40,12 +57,12 @@ struct Fields<'a> {
     end: &'a str,
     #[serde(borrow)]
     subscriber: Cow<'a, str>,
-    up_bytes: u64,
-    down_bytes: u64,
-    total_bytes: u64,
-    up_packets: u64,
-    down_packets: u64,
-    records: u64,
+    up_bytes: i128,
+    down_bytes: i128,
+    total_bytes: i128,
+    up_packets: i128,
+    down_packets: i128,
+    records: i128,
     subscribers: u64,
     group: String,
     alert: String,
@@ -58,12 +75,26 @@ struct Fields<'a> {
 
 impl Fields<'_> {
     fn usage(&self) -> Result<Usage, String> {
-        let &Self { up_bytes, down_bytes, up_packets, down_packets, records, total_bytes, .. } = self;
-        let usage = Usage { up_bytes, down_bytes, up_packets, down_packets, records };
-        if usage.total_bytes() == total_bytes {
+        self.usage_times(1)
+    }
+
+    fn signed(&self) -> Result<Signed, String> {
+        self.usage().map(Signed::Added).or_else(|why| self.usage_times(-1).map(Signed::TakenBack).map_err(|_| why))
+    }
+
+    fn usage_times(&self, sign: i128) -> Result<Usage, String> {
+        let sum = |sum: i128| u64::try_from(sum.saturating_mul(sign)).map_err(|_| format!("it has a sum of {sum}"));
+        let usage = Usage {
+            up_bytes: sum(self.up_bytes)?,
+            down_bytes: sum(self.down_bytes)?,
+            up_packets: sum(self.up_packets)?,
+            down_packets: sum(self.down_packets)?,
+            records: sum(self.records)?,
+        };
+        if usage.total_bytes() == sum(self.total_bytes)? {
             Ok(usage)
         } else {
-            Err(format!("its total_bytes of {total_bytes} is not up_bytes plus down_bytes"))
+            Err(format!("its total_bytes of {} is not up_bytes plus down_bytes", self.total_bytes))
         }
     }
 
@@ -89,7 +120,7 @@ impl<'a> Row<'a> {
         };
         let body = match row.r#type {
             "usage" => Body::Usage(row.subscriber(), row.usage()?),
-            "correction" => Body::Correction(row.subscriber(), row.usage()?),
+            "correction" => Body::Correction(row.subscriber(), row.signed()?),
             "top" => Body::Top((1..).zip(&row.top).map(ranked).collect::<Result<_, String>>()?),
             "group" => Body::Group(row.group.clone(), row.tally()?),
             "summary" => Body::Summary { tally: row.tally()?, partial: row.partial },

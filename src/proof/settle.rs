@@ -1,8 +1,13 @@
 //! Turns replayed readings into records, in about the order in which a live service would have seen them.
 
-use super::replay::Outcome;
-use crate::engine::{Offset, Settled, Settler};
-use crate::record::{Millis, Reading, Record, Retention};
+use std::ops::Range;
+
+use super::replay::{Outcome, Visitor};
+use crate::engine::{Offset, Partition, Recall, Rules, Settled, Settler, Shape};
+use crate::record::{Millis, Reading, Retention};
+
+/// How many RADIUS reports are kept whole. It is more than the service keeps, so that the service thins them first.
+const ROOM: usize = 1 << 20;
 
 pub struct Raw {
     /// Which of the replay's partitions.
@@ -12,7 +17,8 @@ pub struct Raw {
     pub reading: Reading,
 }
 
-pub struct Settling {
+pub struct Settling<'a> {
+    ranges: &'a [(Partition, Range<Offset>)],
     settler: Settler,
     retention: Retention,
     clocks: Vec<Clock>,
@@ -27,15 +33,27 @@ struct Clock {
     lead: Option<Millis>,
 }
 
-impl Settling {
-    pub fn new(retention: Retention, origin: Option<Millis>, partitions: usize) -> Self {
-        let mut settler = Settler::new(retention);
-        origin.into_iter().for_each(|origin| settler.set_origin(origin, &mut Settled::default()));
-        Self { settler, retention, clocks: vec![Clock::default(); partitions] }
+impl<'a> Settling<'a> {
+    pub fn new(
+        retention: Retention,
+        rules: &Rules,
+        origins: &[Recall],
+        ranges: &'a [(Partition, Range<Offset>)],
+    ) -> Self {
+        let long = rules.shapes().into_iter().filter(Shape::steps_by_days).collect();
+        let mut settler = Settler::new(retention, long, ROOM);
+        origins.iter().for_each(|origins| settler.recall(origins, &mut Settled::default()));
+        Self { ranges, settler, retention, clocks: vec![Clock::default(); ranges.len()] }
+    }
+
+    pub fn finish(self, visitor: &mut impl Visitor) {
+        let mut settled = Settled::default();
+        self.settler.finish(&mut settled);
+        settled.bookings.into_iter().for_each(|booking| visitor.book(booking));
     }
 
     /// Each partition's readings must be in order. They stay so, and partitions take turns by time.
-    pub fn settle(&mut self, readings: Vec<Raw>, outcome: &mut Outcome, mut each: impl FnMut(&Raw, Record)) {
+    pub fn settle(&mut self, readings: Vec<Raw>, outcome: &mut Outcome, visitor: &mut impl Visitor) {
         let place = |(index, raw): (usize, &Raw)| {
             let newest = &mut self.clocks[raw.range].newest;
             *newest = raw.reading.record.time.max(*newest);
@@ -48,12 +66,17 @@ impl Settling {
             let (time, lead) = (raw.reading.record.time, &mut self.clocks[raw.range].lead);
             let lead = *lead.insert(lead.unwrap_or(Millis::MIN).max(time - raw.timestamp));
             self.settler.settle(&raw.reading, &mut settled);
-            if settled.records.is_empty()
-                && self.retention.ids.is_some_and(|within| raw.timestamp + lead - time > within)
-            {
-                outcome.late_copies.insert(time);
+            let partition = &self.ranges[raw.range].0;
+            if settled.has_duplicates() {
+                if self.retention.ids.is_some_and(|within| raw.timestamp + lead - time > within) {
+                    outcome.late_copies.insert(time);
+                }
+            } else if let Some(report) = &raw.reading.report {
+                visitor.report(partition, raw.offset, &raw.reading.record, report);
             }
-            settled.drain(&mut outcome.counts).for_each(|record| each(raw, record));
+            settled.count(&mut outcome.counts);
+            settled.records.drain(..).for_each(|record| visitor.visit(partition, raw.offset, record));
+            settled.bookings.drain(..).for_each(|booking| visitor.book(booking));
         }
     }
 }

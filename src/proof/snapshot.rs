@@ -35,6 +35,7 @@ pub struct Snapshot {
     pub shares: Vec<Stored>,
     /// Corrections that unread letters will lead to.
     pub(super) owed: Vec<Messages>,
+    /// Or RADIUS reports that wait to be booked.
     pub(super) has_unread_letters: bool,
     pub(super) output: Vec<Stretch>,
     /// The state topic as it was read.
@@ -66,11 +67,11 @@ impl Snapshot {
         let count = logs.len() as u16;
         ensure!(count > 0, no_checkpoint());
         let mapping = &config.input.mapping;
-        // A table can give a RADIUS user's sums to a subscriber in another bucket than the one that has the session.
-        let is_local =
-            count == 1 || mapping.table().is_none() || mapping.retention().is_none_or(|it| it.sessions.is_none());
-        let only = (is_local && !scope.subscribers.is_empty())
-            .then(|| scope.subscribers.iter().map(bucket_of).collect::<Vec<_>>());
+        // A table can give a key's sums to a subscriber in another bucket than the one that remembers the key.
+        let is_local = mapping.table().is_none() || mapping.retention().is_none();
+        // Bucket 0 knows where counting began for each NAS.
+        let buckets = scope.subscribers.iter().map(bucket_of).chain(mapping.has_sessions().then_some(0));
+        let only = (is_local && !scope.subscribers.is_empty()).then(|| buckets.collect::<Vec<_>>());
         let is_needed = |log: &Partition| {
             let owns = |&bucket: &BucketId| i32::from(ShareId::of_bucket(bucket, count)) == log.number;
             scope.with_rows || scope.with_offsets || only.as_ref().is_none_or(|only| only.iter().any(owns))
@@ -123,6 +124,7 @@ impl Snapshot {
         }
         let mut post = Post::new(shares, only.as_deref(), logs.len() == usize::from(count));
         inboxes.iter().zip(letters).try_for_each(|((at, _), letters)| post.deliver(at.number as u16, letters))?;
+        has_unread_letters |= post.release();
         let (shares, owed) = post.finish();
         Ok(Self { shares, owed, has_unread_letters, output, logs })
     }
@@ -138,6 +140,10 @@ impl Snapshot {
 
     pub(super) fn has_forgotten_sessions(&self) -> bool {
         (0..=BucketId::MAX).any(|id| self.owner(id).buckets.read(id).memory().has_forgotten_sessions())
+    }
+
+    pub(super) fn has_thinned_sessions(&self) -> bool {
+        (0..=BucketId::MAX).any(|id| self.owner(id).buckets.read(id).memory().has_thinned_sessions())
     }
 
     pub(super) fn counts(&self) -> Counts {

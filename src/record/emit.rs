@@ -48,12 +48,12 @@ impl Emitter {
         let time = line.time(dating, &mut self.last_time);
         let Some(status) = Radius::status(line)? else {
             if let Ok((time, _)) = time {
-                sink.marker_time(time);
+                sink.nas_marker(Radius::nas(line), time);
             }
             sink.skip(Skip::Marker);
             return Ok(());
         };
-        let subscriber = Radius::user(line)?;
+        let subscriber = line.subscriber()?;
         let report = radius.report(line, status, &subscriber, &mut self.buffer)?;
         let (time, future_dated) = time?;
         self.keyed(line, Record { time, subscriber, usage: NO_TRAFFIC, future_dated }, Some(Box::new(report)), sink)
@@ -65,19 +65,13 @@ impl Emitter {
         &mut self,
         line: Line<'_>,
         mut record: Record,
-        mut report: Option<Box<Report>>,
+        report: Option<Box<Report>>,
         sink: &mut impl Sink,
     ) -> Result<(), Fault> {
         check_id(line)?;
-        if let Some(table) = &line.mapping.table
-            && let Some(owner) = table.owner_of_key(&record.subscriber, record.time)
-        {
-            let user = std::mem::replace(&mut record.subscriber, owner.clone());
-            if let Some(report) = &mut report {
-                report.user = Some(user);
-            }
-        }
-        self.give(line, &record.subscriber.clone(), record, false, report, sink);
+        let owner = line.mapping.table.as_ref().and_then(|table| table.owner_of_key(&record.subscriber, record.time));
+        let key = owner.map(|owner| std::mem::replace(&mut record.subscriber, owner.clone()));
+        self.give(line, key, record, false, report, sink);
         Ok(())
     }
 
@@ -92,43 +86,51 @@ impl Emitter {
             sink.default_sampling();
         }
         let (first, other) = flow.ends(line, flows, &mut self.prefix_keys);
-        self.give(line, &first.key, first.record, false, None, sink);
+        self.give(line, Some(first.key), first.record, false, None, sink);
         if let Some(other) = other {
-            self.give(line, &other.key, other.record, true, None, sink);
+            self.give(line, Some(other.key), other.record, true, None, sink);
         }
         Ok(())
     }
 
-    /// `key` stands for the subscriber in the record's id.
+    /// `key` is the raw key, which may be left out if it is the record's subscriber.
     #[inline(always)]
     fn give(
         &mut self,
         line: Line<'_>,
-        key: &Subscriber,
+        key: Option<Subscriber>,
         record: Record,
         is_other_end: bool,
         report: Option<Box<Report>>,
         sink: &mut impl Sink,
     ) {
-        // The time goes in as it was written: a Kafka timestamp that stands in for it differs between copies.
-        let id = line.mapping.dedup.as_ref().map(|by| {
-            Id::of(&mut self.buffer, |buffer| {
-                buffer.push(is_other_end.into());
-                key.with_bytes(|key| Id::part(buffer, key));
-                Id::part(buffer, line.text(Role::Time));
-                by.iter().for_each(|(slot, _)| Id::part(buffer, line.fields.get(*slot)));
-                if by.is_empty() {
-                    Id::part(buffer, line.fields.line().trim_ascii());
-                }
-            })
-        });
-        if id.is_some() || report.is_some() {
-            sink.reading(Reading { record, is_other_end, id, report });
-        } else if is_other_end {
-            sink.other_end(record);
-        } else {
-            sink.record(record);
+        if line.mapping.dedup.is_none() && report.is_none() {
+            return if is_other_end { sink.other_end(record) } else { sink.record(record) };
         }
+        let key = key.filter(|key| *key != record.subscriber);
+        let id = self.id(line, key.as_ref().unwrap_or(&record.subscriber), is_other_end);
+        let id_of_version_1 = if line.mapping.makes_ids_of_version_1 && key.is_some() {
+            self.id(line, &record.subscriber, is_other_end).map(Box::new)
+        } else {
+            None
+        };
+        sink.reading(Reading { record, key, is_other_end, id, id_of_version_1, report });
+    }
+
+    /// `None` without `dedup`.
+    #[inline(always)]
+    fn id(&mut self, line: Line<'_>, key: &Subscriber, is_other_end: bool) -> Option<Id> {
+        let by = line.mapping.dedup.as_ref()?;
+        Some(Id::of(&mut self.buffer, |buffer| {
+            buffer.push(is_other_end.into());
+            key.with_bytes(|key| Id::part(buffer, key));
+            // The time goes in as it was written: a Kafka timestamp that stands in for it differs between copies.
+            Id::part(buffer, line.as_written(Role::Time));
+            by.iter().for_each(|(slot, _)| Id::part(buffer, line.fields.as_written(*slot)));
+            if by.is_empty() {
+                Id::part(buffer, line.fields.line().trim_ascii());
+            }
+        }))
     }
 }
 

@@ -52,6 +52,8 @@ pub(super) struct Fields {
     /// The line's length.
     pub len: usize,
     pub values: Vec<Value>,
+    /// What some slots held before a second layer of escapes was taken off.
+    pub escaped: Vec<(Slot, Value)>,
 }
 
 impl Fields {
@@ -89,6 +91,12 @@ impl Fields {
     #[inline]
     pub fn get(&self, slot: Slot) -> &[u8] {
         self.text(self.values[slot])
+    }
+
+    /// The text that goes into an id. Checkpoints hold ids, so it keeps a feed's second layer of escapes.
+    #[inline]
+    pub fn as_written(&self, slot: Slot) -> &[u8] {
+        self.escaped.iter().find(|(ours, _)| *ours == slot).map_or(self.get(slot), |(_, value)| self.text(*value))
     }
 }
 

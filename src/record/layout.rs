@@ -89,6 +89,8 @@ const FREERADIUS: Preset = Preset {
         (Role::Session, "Acct-Session-Id"),
         (Role::SessionTime, "Acct-Session-Time"),
         (Role::Nas, "NAS-IP-Address"),
+        (Role::NasIpv6, "NAS-IPv6-Address"),
+        (Role::NasIdentifier, "NAS-Identifier"),
     ],
     wrapper: Some("value"),
     local_times: true,

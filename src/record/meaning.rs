@@ -92,6 +92,12 @@ impl<'a> Line<'a> {
         self.fields.text(self.value(role)).trim_ascii()
     }
 
+    /// See [`Fields::as_written`].
+    #[inline]
+    pub fn as_written(self, role: Role) -> &'a [u8] {
+        self.fields.as_written(self.mapping.slots[role as usize]).trim_ascii()
+    }
+
     #[inline(always)]
     pub fn subscriber(self) -> Result<Subscriber, Fault> {
         let value = self.value(Role::Subscriber);

@@ -34,7 +34,7 @@ pub use layout::Layout;
 pub use mapping::Mapping;
 pub use outcome::{Collected, Reason, Record, Rejected, Sink, Skip};
 pub use parser::{Parser, Times, is_blank};
-pub use reading::{Id, Reading, Report, Retention, Status};
+pub use reading::{Id, NasId, Reading, Report, Retention, SessionRules, Status, Width};
 pub use rewrite::Rewriter;
 pub use spec::{DedupSpec, Filter, FlowsSpec, InputSpec, MappingError, RadiusSpec};
 pub use subscriber::Subscriber;

@@ -1,8 +1,6 @@
 //! What becomes of a line: it is counted, skipped or rejected.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Millis, Reading, Subscriber, Usage};
+use super::{Millis, NasId, Reading, Subscriber, Usage};
 
 /// Takes what a [`Parser`](super::Parser) finds.
 pub trait Sink {
@@ -22,14 +20,14 @@ pub trait Sink {
         self.record(reading.record);
     }
 
-    /// The time of the RADIUS marker that follows, which shows how far back the feed goes.
-    fn marker_time(&mut self, _time: Millis) {}
+    /// The NAS and the time of the RADIUS marker that follows, which shows how far back that NAS's reports go.
+    fn nas_marker(&mut self, _nas: NasId, _time: Millis) {}
 
     /// The flow that follows has no sampling rate of its own, and took the default.
     fn default_sampling(&mut self) {}
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     pub time: Millis,
     pub subscriber: Subscriber,
@@ -49,9 +47,8 @@ pub struct Rejected<'a> {
     pub message: String,
 }
 
-/// Why a record was rejected. Checkpoints hold the position: add new ones at the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// Why a record was rejected. Checkpoints hold the label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reason {
     Empty,
     TooLong,
@@ -101,9 +98,8 @@ impl Reason {
     }
 }
 
-/// Why a sound record was not counted. Checkpoints hold the position: add new ones at the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// Why a sound record was not counted. Checkpoints hold the label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Skip {
     /// By `skip` or `keep`.
     Filtered,

@@ -6,7 +6,7 @@ use super::mapping::{Envelope, Format};
 use super::meaning::{Dating, Line};
 use super::outcome::Fault;
 use super::role::{Role, Subject};
-use super::{MAX_LINE, Mapping, Millis, Reason, Sieve, Sink, Usage, export, json, text};
+use super::{MAX_LINE, Mapping, Millis, Reason, Sieve, Sink, Usage, export, json, radius, text};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -223,6 +223,9 @@ impl Parser {
     /// The steps after [`Self::split`], which gave `found`.
     #[inline(always)]
     fn finish(&mut self, found: Result<(), (bool, Fault)>, dating: Dating, sink: &mut impl Sink) -> Result<(), Fault> {
+        if self.mapping.radius.is_some() && found.is_ok() {
+            radius::tidy(&self.mapping, &mut self.fields);
+        }
         if !self.mapping.filters.is_empty()
             // What an envelope says can excuse the line in it.
             && (found.is_ok() || matches!(found, Err((true, _))))

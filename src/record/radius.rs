@@ -2,25 +2,39 @@
 
 use std::net::IpAddr;
 
+use super::fields::{Fields, Kind};
 use super::meaning::Line;
 use super::outcome::Fault;
-use super::role::Role;
+use super::role::{Role, Subject};
 use super::spec::{MappingError, RadiusSpec};
-use super::{Id, MAX_COUNTER, Reason, Report, Status, Subscriber, flows};
+use super::{Id, MAX_COUNTER, Mapping, NasId, Reason, Report, Status, Subscriber, Width, flows};
 
-#[derive(Clone, Debug)]
+/// Each of these identifies a NAS. The first that a request has is the one that counts.
+const NAS_ROLES: [Role; 3] = [Role::Nas, Role::NasIpv6, Role::NasIdentifier];
+
+#[derive(Clone, Debug, Default)]
 pub(super) struct Radius {
-    /// In order.
-    reversed: Vec<IpAddr>,
+    /// The NASes of `radius.reversed`, each list in order.
+    reversed_addresses: Vec<IpAddr>,
+    reversed_identifiers: Vec<Vec<u8>>,
 }
 
 impl Radius {
     pub fn new(spec: &RadiusSpec) -> Result<Self, MappingError> {
-        let unusable = |text| MappingError::new("radius.reversed", format!("`{text}` is not a NAS's IP address"));
-        let address = |text: &String| flows::address(text.trim().as_bytes()).ok_or_else(|| unusable(text.clone()));
-        let mut reversed = spec.reversed.iter().map(address).collect::<Result<Vec<_>, _>>()?;
-        reversed.sort();
-        Ok(Self { reversed })
+        let mut radius = Self::default();
+        for text in spec.reversed.iter().map(|text| text.trim()) {
+            if let Some(address) = flows::address(text.as_bytes()) {
+                radius.reversed_addresses.push(address);
+            } else if is_meant_as_address(text) {
+                let message = format!("`{text}` is not a NAS's IP address: give that, or its NAS-Identifier");
+                return Err(MappingError::new("radius.reversed", message));
+            } else {
+                radius.reversed_identifiers.push(text.into());
+            }
+        }
+        radius.reversed_addresses.sort();
+        radius.reversed_identifiers.sort();
+        Ok(radius)
     }
 
     /// `None` for a request that is about no subscriber's session.
@@ -37,25 +51,9 @@ impl Radius {
         }
     }
 
-    /// FreeRADIUS 3.2 escapes its strings twice, so that `CORP\bob` arrives as `CORP\\bob`. A name that cannot have
-    /// come about in that way is kept as it is.
-    pub fn user(line: Line<'_>) -> Result<Subscriber, Fault> {
-        let user = line.subscriber()?;
-        if !line.text(Role::Subscriber).contains(&b'\\') {
-            return Ok(user);
-        }
-        let unescape = |name: &str| {
-            let (mut plain, mut letters) = (String::new(), name.chars());
-            while let Some(letter) = letters.next() {
-                plain.push(if letter == '\\' {
-                    letters.next().filter(|next| "\\/\"".contains(*next))?
-                } else {
-                    letter
-                });
-            }
-            Some(Subscriber::new(&plain))
-        };
-        Ok(user.with_str(unescape).unwrap_or(user))
+    pub fn nas(line: Line<'_>) -> NasId {
+        let name = NAS_ROLES.into_iter().find(|&role| !line.value(role).is_absent()).map(|role| line.text(role));
+        xxhash_rust::xxh3::xxh3_64(name.unwrap_or_default()).max(1)
     }
 
     pub fn report(
@@ -65,46 +63,97 @@ impl Radius {
         user: &Subscriber,
         buffer: &mut Vec<u8>,
     ) -> Result<Report, Fault> {
-        if line.text(Role::Session).is_empty() || line.value(Role::Session).is_absent() {
+        if line.value(Role::Session).is_absent() {
             return Err(line.missing(Role::Session));
         }
-        let mut up = bytes(line, Role::UpBytes, Role::UpGigawords)?;
-        let mut down = bytes(line, Role::DownBytes, Role::DownGigawords)?;
-        let mut packets = [line.counter(Role::UpPackets)?, line.counter(Role::DownPackets)?];
-        let is_listed = |nas| self.reversed.binary_search(&nas).is_ok();
-        if !self.reversed.is_empty() && flows::address(line.text(Role::Nas)).is_some_and(is_listed) {
-            std::mem::swap(&mut up, &mut down);
-            packets.reverse();
+        let mut counters = [
+            bytes(line, Role::UpBytes, Role::UpGigawords)?,
+            bytes(line, Role::DownBytes, Role::DownGigawords)?,
+            with_width(line.counter(Role::UpPackets)?),
+            with_width(line.counter(Role::DownPackets)?),
+        ];
+        if self.is_reversed(line) {
+            counters.swap(0, 1);
+            counters.swap(2, 3);
         }
         let session = Id::of(buffer, |buffer| {
             user.with_bytes(|user| Id::part(buffer, user));
-            Id::part(buffer, line.text(Role::Nas));
-            Id::part(buffer, line.text(Role::Session));
+            Id::part(buffer, line.as_written(Role::Nas));
+            Id::part(buffer, line.as_written(Role::Session));
         });
         Ok(Report {
             session,
-            user: None,
+            nas: Self::nas(line),
             status,
             // Some send 0 for "unknown".
             age: line.counter(Role::SessionTime)?.and_then(|age| u32::try_from(age).ok()).filter(|&age| age > 0),
-            counters: [up.0, down.0, packets[0], packets[1]],
-            wide: [up.1, down.1, is_wide(packets[0]), is_wide(packets[1])],
+            counters: counters.map(|(count, _)| count),
+            widths: counters.map(|(_, width)| width),
+        })
+    }
+
+    fn is_reversed(&self, line: Line<'_>) -> bool {
+        let Self { reversed_addresses: addresses, reversed_identifiers: identifiers } = self;
+        NAS_ROLES.into_iter().filter(|&role| !line.value(role).is_absent()).map(|role| line.text(role)).any(|name| {
+            identifiers.binary_search_by(|listed| listed[..].cmp(name)).is_ok()
+                || (!addresses.is_empty()
+                    && flows::address(name).is_some_and(|it| addresses.binary_search(&it).is_ok()))
         })
     }
 }
 
-fn is_wide(count: Option<u64>) -> bool {
-    count > Some(u32::MAX.into())
+/// A mistyped address must not pass for a NAS-Identifier that never comes.
+fn is_meant_as_address(text: &str) -> bool {
+    let is_dotted = text.contains('.') && text.bytes().all(|byte| b"0123456789./".contains(&byte));
+    text.is_empty() || is_dotted || text.contains("::")
 }
 
-/// The count, and whether it has all its bits.
-fn bytes(line: Line<'_>, octets: Role, gigawords: Role) -> Result<(Option<u64>, bool), Fault> {
-    match (line.counter(octets)?, line.counter(gigawords)?) {
-        (count @ Some(low), Some(high)) if !is_wide(count) => {
+/// Undoes FreeRADIUS's habits before any value is looked at: it escapes every string twice, and a template writes an
+/// attribute that the request lacks as an empty string.
+pub(super) fn tidy(mapping: &Mapping, fields: &mut Fields) {
+    fields.escaped.clear();
+    if memchr::memchr(b'\\', &fields.bytes).is_some() {
+        for slot in 0..fields.values.len() {
+            let value = fields.values[slot];
+            if let Some(plain) = unescaped(fields.text(value)) {
+                fields.escaped.push((slot, value));
+                fields.values[slot] = fields.append(value.kind, |bytes| bytes.extend(plain));
+            }
+        }
+    }
+    for &role in Subject::Session.roles() {
+        let slot = mapping.slots[role as usize];
+        if !fields.values[slot].is_absent() && fields.get(slot).trim_ascii().is_empty() {
+            fields.values[slot].kind = Kind::Missing;
+        }
+    }
+}
+
+/// `CORP\bob` for `CORP\\bob`. `None` for a text that has no escapes, or cannot have come about by escaping.
+fn unescaped(text: &[u8]) -> Option<Vec<u8>> {
+    memchr::memchr(b'\\', text)?;
+    let (mut plain, mut bytes) = (Vec::with_capacity(text.len()), text.iter());
+    while let Some(&byte) = bytes.next() {
+        plain.push(if byte == b'\\' { *bytes.next().filter(|next| br#"\/""#.contains(next))? } else { byte });
+    }
+    Some(plain)
+}
+
+fn with_width(count: Option<u64>) -> (u64, Width) {
+    match count {
+        None => (0, Width::Absent),
+        Some(count) if count > u32::MAX.into() => (count, Width::Wide),
+        Some(count) => (count, Width::Narrow),
+    }
+}
+
+fn bytes(line: Line<'_>, octets: Role, gigawords: Role) -> Result<(u64, Width), Fault> {
+    match (with_width(line.counter(octets)?), line.counter(gigawords)?) {
+        ((low, Width::Narrow), Some(high)) => {
             let whole = high.checked_mul(1 << 32).map(|high| high + low).filter(|&whole| whole <= MAX_COUNTER);
             let over = || line.fault(Reason::Counter, gigawords, "takes the bytes over the limit of 2^56");
-            Ok((Some(whole.ok_or_else(over)?), true))
+            Ok((whole.ok_or_else(over)?, Width::Wide))
         }
-        (count, _) => Ok((count, is_wide(count))),
+        (count, _) => Ok(count),
     }
 }

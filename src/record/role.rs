@@ -21,6 +21,8 @@ pub(super) enum Role {
     Session,
     SessionTime,
     Nas,
+    NasIpv6,
+    NasIdentifier,
     UpGigawords,
     DownGigawords,
 }
@@ -47,6 +49,8 @@ impl Role {
             Self::Session => "session",
             Self::SessionTime => "session_time",
             Self::Nas => "nas",
+            Self::NasIpv6 => "nas_ipv6",
+            Self::NasIdentifier => "nas_identifier",
             Self::UpGigawords => "up_gigawords",
             Self::DownGigawords => "down_gigawords",
         }
@@ -83,6 +87,8 @@ impl Subject {
                 Session,
                 SessionTime,
                 Nas,
+                NasIpv6,
+                NasIdentifier,
             ],
         }
     }

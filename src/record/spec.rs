@@ -53,6 +53,8 @@ pub struct FlowsSpec {
 pub struct RadiusSpec {
     pub reversed: Vec<String>,
     pub expire: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub from_zero: bool,
 }
 
 /// What is wrong with an [`InputSpec`].

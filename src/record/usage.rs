@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Exact sums. One that reaches `u64::MAX` stays there, so adding commutes even then.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     pub up_bytes: u64,
     pub down_bytes: u64,

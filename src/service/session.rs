@@ -66,6 +66,9 @@ impl<'a> Session<'a> {
             starts.extend(holding.share.open(&request)?);
             holding.share.retention = service.mapping.retention();
         }
+        if held.values().any(|holding| holding.share.state.ids_of_version_1.is_some()) {
+            service.mapping = service.mapping.with_ids_of_version_1();
+        }
         // The first commit fixes where counting begins, and proves that this instance may write.
         for holding in held.values_mut() {
             commit(service, topics, holding, None)?;

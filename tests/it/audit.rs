@@ -259,7 +259,7 @@ fn radius_readings_that_came_in_another_order_are_no_difference() {
         writer.flush();
         job.catch_up();
     }
-    audit(&job, 0, &["depends on the order", "running sums of 1 subscriber: no difference"]);
+    audit(&job, 0, &["judged 3 windows and the running sums of 1 subscriber: no difference"]);
 }
 
 #[test]

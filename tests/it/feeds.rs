@@ -131,11 +131,11 @@ fn sessions_are_exact_across_partitions_shares_and_kills() {
         let key = if user < 1000 { format!("account{}", user / 2) } else { format!("u{user}") };
         *expected.entry(key).or_default() += used;
     }
-    let mut published = BTreeMap::<String, u64>::new();
+    let mut published = BTreeMap::<String, Usage>::new();
     for row in job.rows().into_iter().filter(|row| row.kind == "usage" || row.kind == "correction") {
-        *published.entry(row.subscriber).or_default() += row.usage.up_bytes;
+        *published.entry(row.subscriber).or_default() += row.usage;
     }
-    assert!(published == expected);
+    assert!(published.into_iter().map(|(who, usage)| (who, usage.up_bytes)).eq(expected));
     assert_eq!(job.totals().values().map(|usage| usage.records).sum::<u64>(), lines.len() as u64);
     write(&job, "input", lines.join("\n"));
     assert!(sum(&job, &["input"]) == totals(&job));

@@ -86,33 +86,12 @@ fn an_export_of_version_1_opens_whole() {
 
 #[test]
 fn a_newer_version_is_refused() {
-    let job = planted(|record| record[4] = 2);
-    let says = ["newer flowtally", "format version 2"];
+    let job = planted(|record| record[4] = 3);
+    let says = ["newer flowtally", "format version 3"];
     job.call(&["totals"]).exits(1).says(&says);
     job.start(&["--until-end"]).wait().exits(1).says(&says);
     let mut file = fs::read(format!("{FIXTURES}/export.bin")).unwrap();
-    file[4] = 2;
+    file[4] = 3;
     fs::write(job.folder.path().join("newer.bin"), file).unwrap();
     job.call(&["state", "import", "newer.bin"]).exits(1).says(&says);
-}
-
-#[test]
-#[ignore = "it writes the fixtures"]
-fn write_the_fixtures() {
-    let job = job();
-    produce(&job, &[(0, 0), (30, 700)]);
-    produce(&job, &[(130, 900)]);
-    job.catch_up();
-    // A partition's clock is a median, so it takes more of the newest reports to close the first minute.
-    produce(&job, &[(130, 900); 8]);
-    job.catch_up();
-    assert_eq!(job.rows_of("summary").len(), 1);
-    fs::create_dir_all(FIXTURES).unwrap();
-    fs::write(format!("{FIXTURES}/export.bin"), fs::read(export(&job)).unwrap()).unwrap();
-    let records = job.kafka.read(&job.topic("state"));
-    for share in 0..2 {
-        let own = records.iter().filter(|it| it.partition == share).map(|it| it.value.as_deref().unwrap());
-        let framed = own.flat_map(|record| [&(record.len() as u32).to_le_bytes(), record].concat());
-        fs::write(format!("{FIXTURES}/state-{share}.bin"), Vec::from_iter(framed)).unwrap();
-    }
 }

@@ -106,7 +106,7 @@ fn a_cut_altered_or_newer_file_is_refused_and_changes_nothing() {
         (whole[..4].to_vec(), "cut short"),
         ([&whole[..], b"\n"].concat(), "altered"),
         (flipped(whole.len() / 2, 1), "altered"),
-        (flipped(4, 3), "format version 2"),
+        (flipped(4, 1), "format version 3"),
         (Vec::new(), "not a flowtally export"),
     ];
     for (bytes, phrase) in files {

@@ -1,7 +1,8 @@
 //! The state log: each kind of damage is named, and its size follows the state and not its age.
 
 use flowtally::checkpoint::Damage;
-use flowtally::engine::{FORMAT_VERSION, Offset, Partition, Rules, ShareId, bucket_of};
+use flowtally::engine::{Offset, Partition, Rules, ShareId, bucket_of};
+use flowtally::format::Version;
 use flowtally::record::Subscriber;
 
 use crate::model::restore;
@@ -81,8 +82,8 @@ fn no_altered_byte_goes_unnoticed() {
 #[test]
 fn a_foreign_record_and_a_newer_format_are_named() {
     let mut log = log(2);
-    log[3][4] = FORMAT_VERSION + 1;
-    assert_eq!(damage(&log), Some(Damage::Newer(FORMAT_VERSION + 1)));
+    log[3][4] = Version::CURRENT.number() + 1;
+    assert_eq!(damage(&log), Some(Damage::Newer(Version::CURRENT.number() + 1)));
     for foreign in [&b""[..], b"FTLY", br#"{"phone":"1"}"#] {
         log[2] = foreign.to_vec();
         assert_eq!(damage(&log), Some(Damage::Foreign(2)));

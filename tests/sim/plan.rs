@@ -53,7 +53,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(random: &mut Rng) -> Self {
-        let feed = if one_in(random, 4) { pick(random, &[Feed::Dedup, Feed::Radius]) } else { Feed::Plain };
+        let feed = if one_in(random, 3) { pick(random, &[Feed::Dedup, Feed::Radius]) } else { Feed::Plain };
         let (is_ordered, saturates) = (one_in(random, 4), feed == Feed::Plain && one_in(random, 50));
         let skew = |random: &mut Rng| pick(random, &[0, 0, 0, 0, 0, -20_000, 30_000, -DAY]);
         Self {

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use fastrand::Rng;
 use flowtally::engine::{Ending, Halt, Offset, Rules};
 
-use crate::judge::judge;
-use crate::model::{Cluster, Committed, Fact, Fate, Feed, Kind};
+use crate::judge::{judge, judge_radius};
+use crate::model::{Cluster, Committed, Fact, Fate, Feed, Kind, Message};
 use crate::plan::{MIDNIGHT, Plan, one_in, pick, quotas};
-use crate::radius::Session;
+use crate::radius::{self, Sent};
 
 pub struct Run {
     plan: Plan,
     random: Rng,
     cluster: Cluster,
     lost: Vec<Fact>,
-    sessions: Vec<Session>,
+    /// RADIUS reports that are still to be produced, the next one last, and what all of them carried.
+    reports: Vec<Sent>,
+    carried: Vec<Fact>,
 }
 
 impl Run {
@@ -34,14 +36,28 @@ impl Run {
         let mut cluster = Cluster::new(plan.shares, plan.partitions, plan.rules(&mut random), now);
         (cluster.knobs, cluster.quotas, cluster.is_watched) = (plan.knobs, quotas(&mut random), one_in(&mut random, 2));
         cluster.feed = plan.feed;
-        Self { plan, random, cluster, lost: Vec::new(), sessions: Vec::new() }
+        let mut reports = Vec::new();
+        if plan.feed == Feed::Radius {
+            reports = radius::history(&mut random, &plan.subscribers, now);
+            radius::arrange(&mut random, &mut reports);
+            reports.reverse();
+        }
+        let carried = reports.iter().flat_map(|sent| sent.fact.clone()).collect();
+        Self { plan, random, cluster, lost: Vec::new(), reports, carried }
     }
 
     pub fn play(&mut self) {
         for _ in 0..self.plan.steps {
             self.step();
         }
+        while !self.reports.is_empty() {
+            let partition = self.random.usize(..self.cluster.inputs.len());
+            self.produce(partition);
+        }
         self.finish();
+        if self.plan.feed == Feed::Radius {
+            return judge_radius(&self.cluster, &self.carried);
+        }
         // Only ordered times let anyone know which windows a gap has touched.
         judge(&self.cluster, if self.plan.is_ordered { &self.lost } else { &[] });
     }
@@ -58,14 +74,11 @@ impl Run {
     }
 
     fn produce(&mut self, partition: usize) {
-        let Self { plan, random, cluster, sessions, .. } = self;
+        let Self { plan, random, cluster, reports, .. } = self;
         let message = if plan.feed == Feed::Radius {
-            if one_in(random, 5) || sessions.iter().all(|session| session.partition != partition) {
-                let subscriber = pick(random, &plan.subscribers);
-                sessions.push(Session::new(random, partition, subscriber, cluster.now));
-            }
-            let own: Vec<_> = sessions.iter_mut().filter(|session| session.partition == partition).collect();
-            random.choice(own).unwrap().report(random, cluster.now)
+            let lines: Vec<_> = (0..random.usize(1..12)).map_while(|_| reports.pop()).map(|sent| sent.text).collect();
+            let message = Message { text: lines.join("\n"), ..Message::at(cluster.now) };
+            if lines.is_empty() { message.skip() } else { message }
         } else if plan.feed == Feed::Dedup && random.bool() {
             // Ids of records with bad clocks may be forgotten by now.
             let sent = cluster.inputs.iter().flat_map(|log| log.all()).map(|(_, message)| message);
@@ -173,9 +186,11 @@ impl Run {
             // Left alone for long enough, even clocks that stand in 1970 close every window.
             cluster.now += 60 * 365 * 86_400_000;
             cluster.settle(Ending::NotYet);
-            cluster.now += 8 * 86_400_000;
+            cluster.now += 401 * 86_400_000;
             cluster.settle(Ending::NotYet);
-            assert!(cluster.shares().all(|share| cluster.share(share).ledger.buckets.size().remembered == 0));
+            // Only what is known of each NAS stays.
+            let remembered = cluster.shares().map(|share| cluster.share(share).ledger.buckets.size().remembered);
+            assert!(remembered.sum::<u64>() <= if self.plan.feed == Feed::Radius { 3 } else { 0 });
         }
     }
 }

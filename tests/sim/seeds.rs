@@ -11,11 +11,15 @@ use crate::model::{Committed, Feed, Kind, Row};
 use crate::plan::Plan;
 use crate::run::Run;
 
-#[test]
-fn every_promise_holds_under_random_faults() {
+pub fn seeds() -> std::ops::Range<u64> {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
     let first = number("FLOWTALLY_SIM_FROM", 0);
-    for seed in first..first + number("FLOWTALLY_SIM_SEEDS", 5000) {
+    first..first + number("FLOWTALLY_SIM_SEEDS", 5000)
+}
+
+#[test]
+fn every_promise_holds_under_random_faults() {
+    for seed in seeds() {
         let mut run = Run::of(seed);
         if catch_unwind(AssertUnwindSafe(|| run.play())).is_err() {
             run.tell();
@@ -53,8 +57,9 @@ fn the_seeds_reach_the_rare_paths() {
             ("a retired window", any_commit(|commit| commit.lanes.iter().any(|lane| lane.retired))),
             ("a duplicate", any_commit(|commit| commit.counts.skipped.contains_key("duplicate"))),
             ("a correction", any_row(|row| row.kind == Some(Kind::Correction))),
+            ("a negative correction", any_row(|row| row.reason == "moved")),
             ("an alert", any_row(|row| row.kind == Some(Kind::Alert))),
-            ("a saturated sum", any_row(|row| row.usage().is_saturated())),
+            ("a saturated sum", any_row(|row| row.reason != "moved" && row.usage().is_saturated())),
         ];
         paths.into_iter().for_each(|(path, is_reached)| *reached.entry(path).or_default() += u32::from(is_reached));
     }

@@ -92,7 +92,7 @@ impl<'a> Watch<'a> {
             work.bucket.marks(lane, start, &hit.alert.name).and_then(|marks| marks.get(&hit.subscriber).copied());
         if earlier < Some(threshold) {
             let (alert, subscriber) = (hit.alert.name.clone(), hit.subscriber.clone());
-            work.change(&Change::Mark { lane, start, alert, subscriber, threshold });
+            work.change(Change::Mark { lane, start, alert, subscriber, threshold });
         }
         earlier
     }

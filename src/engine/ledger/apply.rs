@@ -7,7 +7,7 @@ use super::bucket::Grown;
 use super::lane::{Load, Route, route};
 use super::work::{Work, each_bucket};
 use super::{Change, LaneId, Ledger};
-use crate::engine::rows::Heading;
+use crate::engine::rows::{Correction, Heading};
 use crate::engine::summary::Digest;
 use crate::engine::{Parcel, Run, Span, Window};
 use crate::record::{Millis, Usage};
@@ -25,8 +25,9 @@ impl Ledger {
         }
         let lanes = self.lanes_for(windows, latest);
         let routes = loads.iter().map(|(&pane, load)| {
-            let route =
-                |&lane| route(&mut self.index.lanes, lane, pane, load, |span| _ = self.touched.insert((lane, span)));
+            let route = |&lane| {
+                route(&mut self.index.lanes, lane, pane, Some(load), |span| _ = self.touched.insert((lane, span)))
+            };
             (pane, lanes.iter().map(route).collect())
         });
         let routes: BTreeMap<Millis, Vec<Route>> = routes.collect();
@@ -71,25 +72,22 @@ impl Ledger {
 type Digests<'a> = BTreeMap<LaneId, (Span, Digest<'a>)>;
 
 fn add(work: &mut Work, routes: &[Route], run: Run, watches: &[Watch], digests: &mut Digests) {
-    let bucket = usize::from(work.id);
     let mut traffic = Usage::default();
     run.sums.iter().for_each(|(_, usage)| traffic.add(usage));
     work.output.counts.traffic.add(&traffic);
 
     let mut is_late = false;
     for route in routes {
-        for (span, _) in route.late.iter().filter(|(_, below)| bucket < *below) {
-            work.output
-                .rows
-                .sums(&Heading::new("correction", &watches[route.lane].window.name, *span), run.sums.clone());
+        for span in route.late_for(work.id) {
+            let heading = Heading::correction(Correction::Late, &watches[route.lane].window.name, span);
+            work.output.rows.sums(&heading, run.sums.clone());
             is_late = true;
         }
     }
     work.output.counts.late += if is_late { traffic.records } else { 0 };
 
-    let slices = routes.iter().filter(|route| bucket >= route.keep_from).map(|route| (route.lane, route.slice.start));
+    let slices = routes.iter().filter_map(|route| route.slice_for(work.id));
     let change = Change::Add { slices: slices.collect(), sums: run.sums };
-    work.output.journal.change(work.id, &change);
     let mut hits = Vec::new();
     work.bucket.apply_watched(&change, |grown, added, before| {
         let (lane, span) = match grown {
@@ -111,5 +109,6 @@ fn add(work: &mut Work, routes: &[Route], run: Run, watches: &[Watch], digests: 
             added.iter().zip(before).for_each(|((subscriber, added), before)| digest.note(subscriber, before, added));
         }
     });
+    work.output.journal.change(work.id, change);
     hits.into_iter().for_each(|(lane, hit)| watches[lane].raise(work, hit));
 }

@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 
 use dashmap::DashMap;
 use dashmap::mapref::one::{Ref, RefMut};
-use serde::{Deserialize, Serialize};
 
 use super::slider::{Slices, Slider, within};
 use crate::engine::{Memory, Recall, Settled, Span, Sums, Table};
+use crate::format::{Storable, current, storable};
 use crate::record::{Millis, Subscriber, Usage};
 
 pub const BUCKETS: usize = 256;
@@ -57,6 +57,7 @@ impl Buckets {
             size.subscribers += bucket.totals.len() as u64;
             size.windowed += tables.sum::<usize>() as u64;
             size.remembered += bucket.memory.entries();
+            size.waiting += bucket.memory.waiting();
         }
         size
     }
@@ -67,8 +68,10 @@ pub struct Size {
     pub subscribers: u64,
     /// Sums and alerts' marks in open windows.
     pub windowed: u64,
-    /// Records' ids and RADIUS sessions.
+    /// Records' ids and RADIUS reports.
     pub remembered: u64,
+    /// Those of the reports that wait to be booked.
+    pub waiting: u64,
 }
 
 impl Size {
@@ -77,14 +80,13 @@ impl Size {
     }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Bucket {
     totals: Table,
     slices: Slices,
     /// For a lane, a window's start and an alert: who has set it off, and at which threshold.
     marks: BTreeMap<(LaneId, Millis, String), BTreeMap<Subscriber, u64>>,
     pub(super) memory: Memory,
-    #[serde(skip)]
     sliders: BTreeMap<(LaneId, Track), Slider>,
 }
 
@@ -95,7 +97,7 @@ pub enum Track {
     Behind,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub enum Change {
     /// Adds to the running sums and to each of the slices.
     Add {
@@ -117,7 +119,20 @@ pub enum Change {
     },
     /// Changes only the memory. The sums that it gave follow as an `Add`.
     Recall(Recall),
+    /// Undoes an `Add`, or a part of one. No sum falls below zero.
+    TakeBack {
+        slices: Vec<SliceId>,
+        sums: Sums,
+    },
 }
+
+storable! { enum Change {
+    Add { slices, sums },
+    Free { lane, slices, window },
+    Mark { lane, start, alert, subscriber, threshold },
+    Recall(value),
+    TakeBack { slices, sums }
+} }
 
 /// A table that an addition went into.
 #[derive(Clone, Copy)]
@@ -129,6 +144,31 @@ pub enum Grown {
 }
 
 impl Bucket {
+    pub fn image(&self) -> current::Bucket {
+        current::Bucket {
+            totals: self.totals.to_vec().store(),
+            slices: self.slices.iter().map(|(id, table)| (*id, table.to_vec().store())).collect(),
+            marks: self.marks.clone().store(),
+            memory: self.memory.clone().store(),
+        }
+    }
+
+    pub fn restore(current::Bucket { totals, slices, marks, memory }: current::Bucket) -> Self {
+        let table = |sums: current::Sums| sums.into_iter().map(Storable::restore).collect();
+        Self {
+            totals: table(totals),
+            slices: slices.into_iter().map(|(id, sums)| (id, table(sums))).collect(),
+            marks: Storable::restore(marks),
+            memory: Memory::restore(memory),
+            sliders: BTreeMap::new(),
+        }
+    }
+
+    /// For a restore, which migrates an older version's memory apart from its sums.
+    pub fn set_memory(&mut self, memory: Memory) {
+        self.memory = memory;
+    }
+
     pub fn apply(&mut self, change: &Change) {
         self.apply_watched(change, |_, _, _| ());
     }
@@ -156,10 +196,26 @@ impl Bucket {
                     }
                 }
             }
+            Change::TakeBack { slices, sums } => self.take_back(slices, sums),
             Change::Free { lane, slices, window } => self.free(*lane, *slices, *window),
             Change::Recall(recall) => self.memory.apply(recall, &mut Settled::default()),
             Change::Mark { lane, start, alert, subscriber, threshold } => {
                 self.marks.entry((*lane, *start, alert.clone())).or_default().insert(subscriber.clone(), *threshold);
+            }
+        }
+    }
+
+    fn take_back(&mut self, slices: &[SliceId], sums: &Sums) {
+        for (subscriber, usage) in sums {
+            self.totals.take_back(subscriber, usage);
+            for &(lane, start) in slices {
+                let Some(table) = self.slices.get_mut(&(lane, start)) else { continue };
+                let taken = table.take_back(subscriber, usage);
+                for (_, slider) in self.sliders.range_mut((lane, Track::Live)..=(lane, Track::Behind)) {
+                    if slider.span.contains(start) {
+                        slider.subtract_one(subscriber, &taken);
+                    }
+                }
             }
         }
     }

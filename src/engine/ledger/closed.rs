@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::trail::Hull;
+use crate::format::storable;
 use crate::record::Millis;
 
 /// Disjoint ranges of window starts, from an inclusive key to an exclusive value.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct ClosedSet(BTreeMap<Millis, Millis>);
+
+storable!(ClosedSet(_));
 
 impl ClosedSet {
     /// Past this the oldest ranges merge. Records for the empty windows between them then come as corrections.

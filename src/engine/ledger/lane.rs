@@ -5,16 +5,17 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::closed::ClosedSet;
 use super::trail::Trail;
-use super::{BUCKETS, BucketId, LaneId};
+use super::{BUCKETS, BucketId, LaneId, SliceId};
 use crate::engine::{Span, Window};
+use crate::format::storable;
 use crate::record::Millis;
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct BucketSet([u64; BUCKETS / 64]);
+
+storable!(BucketSet(_));
 
 impl BucketSet {
     pub fn insert(&mut self, id: BucketId) {
@@ -31,11 +32,13 @@ impl BucketSet {
 }
 
 /// Where a delta has sums, and how many.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Load {
     pub buckets: BucketSet,
     pub sums: u64,
 }
+
+storable!(Load { buckets, sums });
 
 impl Load {
     pub(super) fn add(&mut self, other: &Self) {
@@ -44,7 +47,7 @@ impl Load {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Open {
     pub span: Span,
     pub load: Load,
@@ -53,7 +56,9 @@ pub struct Open {
     pub published: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+storable!(Open { span, load, closing, published });
+
+#[derive(Clone, Debug)]
 pub struct Lane {
     pub window: Window,
     /// No longer in the config: it takes no records, and its open windows are closed early.
@@ -65,14 +70,28 @@ pub struct Lane {
     pub(super) open: BTreeMap<Millis, Open>,
 }
 
+storable!(Lane { window, retired, since, trail, closed, open });
+
 /// What becomes of one pane's sums in one lane.
 pub struct Route {
     pub lane: LaneId,
     pub slice: Span,
     /// Buckets from this one on keep the sums in the slice.
-    pub keep_from: usize,
+    keep_from: usize,
     /// Windows for which the sums are corrections, in the buckets below the number.
-    pub late: Vec<(Span, usize)>,
+    late: Vec<(Span, usize)>,
+}
+
+impl Route {
+    /// The windows whose rows this bucket has published.
+    pub fn late_for(&self, bucket: BucketId) -> impl Iterator<Item = Span> {
+        self.late.iter().filter(move |(_, below)| usize::from(bucket) < *below).map(|(span, _)| *span)
+    }
+
+    /// The slice, if this bucket has an open window over it.
+    pub fn slice_for(&self, bucket: BucketId) -> Option<SliceId> {
+        (usize::from(bucket) >= self.keep_from).then_some((self.lane, self.slice.start))
+    }
 }
 
 impl Lane {
@@ -135,7 +154,8 @@ impl Lane {
 }
 
 /// Opens the windows that the pane falls into, unless they are closed, and lists those that are not closing.
-pub fn route(lanes: &mut [Lane], id: LaneId, pane: Millis, load: &Load, mut touch: impl FnMut(Span)) -> Route {
+/// Sums that are taken back have no `load`, and open nothing.
+pub fn route(lanes: &mut [Lane], id: LaneId, pane: Millis, load: Option<&Load>, mut touch: impl FnMut(Span)) -> Route {
     let shape = &lanes[id].window.shape;
     let mut route = Route { lane: id, slice: shape.slice(pane), keep_from: BUCKETS, late: Vec::new() };
     for span in shape.covering(pane) {
@@ -145,9 +165,11 @@ pub fn route(lanes: &mut [Lane], id: LaneId, pane: Millis, load: &Load, mut touc
             route.late.push((span, BUCKETS));
             continue;
         }
-        let new = || Open { span, load: Load::default(), closing: false, published: 0 };
-        let open = lanes[id].open.entry(span.start).or_insert_with(new);
-        open.load.add(load);
+        if let Some(load) = load {
+            let new = || Open { span, load: Load::default(), closing: false, published: 0 };
+            lanes[id].open.entry(span.start).or_insert_with(new).load.add(load);
+        }
+        let Some(open) = lanes[id].open.get(&span.start) else { continue };
         route.keep_from = route.keep_from.min(open.published);
         if open.published > 0 {
             route.late.push((span, open.published));

@@ -10,13 +10,12 @@ mod moving;
 mod publish;
 mod recall;
 mod slider;
+mod take_back;
 mod trail;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
 
 use self::alerts::Watch;
 pub use self::bucket::{BUCKETS, Bucket, BucketId, Buckets, Change, LaneId, Size, SliceId, bucket_of};
@@ -25,10 +24,11 @@ pub use self::publish::{Closing, Part};
 pub use self::trail::Hull;
 pub use self::work::Output;
 use super::{Quotas, Rules, Span, Summary, Window};
+use crate::format::storable;
 use crate::record::Millis;
 
 /// All of a ledger's stored state that is outside the buckets.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Index {
     /// Only ever appended to: a lane that has left the config still knows its closed windows.
     pub lanes: Vec<Lane>,
@@ -43,6 +43,8 @@ pub struct Index {
     /// The fingerprint of the groups that windows are published with.
     pub groups: u32,
 }
+
+storable!(Index { lanes, latest, closing, published, saturated, groups });
 
 impl Index {
     /// The lane for a window, which counts from now on if it is new.

@@ -2,31 +2,34 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
 use super::bucket::Track;
 use super::work::each_bucket;
 use super::{BUCKETS, BucketId, Change, LaneId, Ledger};
 use crate::engine::rows::Heading;
 use crate::engine::{Groups, Span, Summary, Window};
+use crate::format::storable;
 
 /// Windows that share 0 has closed, with its settings at that moment. Every share publishes them under those, so
 /// that a window's rows fit together through any change of config.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Closing {
     pub window: Window,
     pub groups: Groups,
     pub spans: VecDeque<Span>,
 }
 
+storable!(Closing { window, groups, spans });
+
 /// What one share has published of a window.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Part {
     pub span: Span,
     pub summary: Summary,
     /// The window began before this share counted for it.
     pub partial: bool,
 }
+
+storable!(Part { span, summary, partial });
 
 impl Ledger {
     /// Returns the parts of the windows in which this share has nothing to publish.
@@ -101,7 +104,7 @@ impl Ledger {
         let is_behind = self.live.get(&id).is_some_and(|(live, _)| span.start < live.start);
         let next = lane.open.get(&(span.start + window.shape.step(span))).map(|open| open.span);
         let heading = Heading::new("usage", &window.name, span);
-        let free = Change::Free { lane: id, slices: lane.only_in(span), window: span.start };
+        let only_in = lane.only_in(span);
         let digests = each_bucket(
             &self.buckets,
             buckets.iter().map(|&bucket| (bucket, ())).collect(),
@@ -119,7 +122,7 @@ impl Ledger {
                     work.output.rows.sums(&heading, table.to_vec());
                 }
                 drop(table);
-                work.change(&free);
+                work.change(Change::Free { lane: id, slices: only_in, window: span.start });
             },
         );
         digests.into_iter().for_each(|digest| digest.merge_into(&mut self.index.published));

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use super::{LaneId, SliceId};
 use crate::engine::{Span, Table};
+use crate::record::{Subscriber, Usage};
 
 pub type Slices = BTreeMap<SliceId, Table>;
 
@@ -51,12 +52,14 @@ impl Slider {
     }
 
     pub fn subtract(&mut self, slice: &Table) {
-        for (subscriber, usage) in slice.entries() {
-            if let Some(sum) = self.table.get_mut(subscriber) {
-                self.spoiled |= sum.is_saturated();
-                sum.subtract(usage);
-                self.has_zeros |= sum.is_zero();
-            }
+        slice.entries().for_each(|(subscriber, usage)| self.subtract_one(subscriber, usage));
+    }
+
+    pub fn subtract_one(&mut self, subscriber: &Subscriber, usage: &Usage) {
+        if let Some(sum) = self.table.get_mut(subscriber) {
+            self.spoiled |= sum.is_saturated();
+            sum.subtract(usage);
+            self.has_zeros |= sum.is_zero();
         }
     }
 

@@ -1,12 +1,13 @@
 //! What a reader of the output topic cannot tell from a lane's rows. The engine only writes it.
 
-use serde::{Deserialize, Serialize};
-
+use crate::format::storable;
 use crate::record::Millis;
 
 /// The first and the last start of some windows. It may take in others that lie between them.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Hull(Option<(Millis, Millis)>);
+
+storable!(Hull(_));
 
 impl Hull {
     pub fn holds(&self, start: Millis) -> bool {
@@ -29,7 +30,7 @@ impl Hull {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Trail {
     /// Published with `usage_rows` off.
     pub bare: Hull,
@@ -42,3 +43,5 @@ pub struct Trail {
     /// May count as closed without having been published, because the closed set ran out of room.
     pub merged: Hull,
 }
+
+storable!(Trail { bare, corrected, restyled, imported, merged });

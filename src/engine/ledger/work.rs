@@ -26,9 +26,9 @@ pub struct Work<'a> {
 }
 
 impl Work<'_> {
-    pub fn change(&mut self, change: &Change) {
+    pub fn change(&mut self, change: Change) {
+        self.bucket.apply(&change);
         self.output.journal.change(self.id, change);
-        self.bucket.apply(change);
     }
 }
 

@@ -13,9 +13,10 @@ use std::sync::Arc;
 
 pub use self::stored::{State, Stored};
 use super::exchange::{Message, Progress};
+use super::view::TimeView;
 use super::{
-    Closing, Counts, Delta, Halt, LaneId, Ledger, Offset, Offsets, Output, Quotas, Recall, Reject, Request, Rules,
-    ShareId, Size, Span, Survey,
+    Closing, Counts, Delta, Halt, LaneId, Ledger, Offset, Offsets, Output, Quotas, Reject, Request, Rules, ShareId,
+    Size, Span, Survey,
 };
 use crate::record::{Millis, Retention};
 
@@ -101,11 +102,13 @@ impl Share {
         self.commit.counts.add(&delta.counts);
         self.commit.rejects.extend(delta.rejects);
         self.send_sums(delta.parcels, delta.latest, now);
-        let retention = self.retention.unwrap_or_default();
-        let recalls = delta.readings.into_iter().map(|(id, readings)| (id, Recall::Settle { readings, retention }));
-        for (owner, recalls) in self.by_owner(recalls, |(bucket, _)| *bucket) {
+        if !delta.readings.is_empty() {
             self.on_trial = None;
-            self.send(owner, Message::Readings(recalls), now);
+        }
+        self.send_readings(delta.readings, now);
+        if !delta.nases.is_empty() {
+            let folds_case = self.retention.and_then(|it| it.sessions).is_some_and(|rules| rules.folds_case);
+            self.send(0, Message::Sighted { nases: delta.nases, newest: delta.latest, folds_case }, now);
         }
         self.progress.reads.extend(delta.reads);
         self.progress.times.push(delta.times);
@@ -125,13 +128,21 @@ impl Share {
     ///
     /// Pass a survey only when every reader has just handed over. Without one, no window is closed.
     pub fn commit(&mut self, survey: Option<&Survey>, now: Millis) -> Result<Option<Commit>, Halt> {
-        if self.applied > 0 {
+        if self.applied > 0 || self.progress.reads.iter().any(|read| read.first.is_some()) {
             self.size = self.ledger.buckets.size();
         }
         self.check()?;
+        let touched = self.ledger.touched.clone();
         self.report(now);
-        if let Some(survey) = survey {
-            self.decide(survey, now);
+        if let Some(survey) = survey
+            && let Some(time) = self.survey(survey, now)
+        {
+            // The RADIUS reports that were just booked have touched windows too, and no later commit may come.
+            if !self.ledger.touched.is_empty() {
+                self.ledger.touched.extend(touched);
+                self.report(now);
+            }
+            self.decide(time, survey, now);
         }
         // Publishing must keep up with reading, or a replay's closed windows would pile up.
         self.has_changed |= self.ledger.is_publishing();
@@ -151,6 +162,7 @@ impl Share {
             commit.counts.add(&output.counts);
             self.ledger.index.saturated |= output.saturated;
         }
+        commit.counts.net();
         self.state.counts.add(&commit.counts);
         commit.letters.keys().for_each(|&to| *self.state.sent.entry(to).or_default() += 1);
         if has_journal {
@@ -190,14 +202,17 @@ impl Share {
         self.send(0, Message::Progress(progress), now);
     }
 
-    fn decide(&mut self, survey: &Survey, now: Millis) {
+    /// `None` in all shares but share 0.
+    fn survey(&mut self, survey: &Survey, now: Millis) -> Option<TimeView> {
+        let (time, recalls) = self.state.coordinator.as_mut()?.survey(survey, &self.rules.timing, self.retention, now);
+        recalls.iter().for_each(|recall| self.remind_all(recall, now));
+        Some(time)
+    }
+
+    fn decide(&mut self, time: TimeView, survey: &Survey, now: Millis) {
         let (Some(coordinator), shares) = (&mut self.state.coordinator, self.state.id.count) else { return };
-        let decision = coordinator.decide(survey, &self.ledger.index.lanes, shares, &self.rules.timing, now);
-        let recalls = coordinator.pacer.due(coordinator.view.as_ref().and_then(|time| time.watermark), self.retention);
+        let decision = coordinator.decide(time, survey, &self.ledger.index.lanes, shares, &self.rules.timing);
         for share in 0..shares {
-            for recall in &recalls {
-                self.send(share, Message::Remind(recall.clone()), now);
-            }
             for (&lane, spans) in &decision.close {
                 let window = self.ledger.index.lanes[lane].window.clone();
                 let (groups, spans) = (self.rules.groups.clone(), spans.clone().into());
@@ -210,7 +225,7 @@ impl Share {
     }
 
     fn is_full(&self) -> bool {
-        self.size.windowed > self.rules.limits.replay_entries
+        self.size.windowed + self.size.waiting > self.rules.limits.replay_entries
     }
 
     /// As of the last commit.

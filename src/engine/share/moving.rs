@@ -37,6 +37,7 @@ impl Stored {
         state.inputs = whole.inputs.clone();
         state.inputs.positions.retain(|partition, _| id.reads(partition));
         state.has_begun = !whole.inputs.positions.is_empty();
+        state.ids_of_version_1 = whole.ids_of_version_1;
         if id.number == 0 {
             state.counts = whole.counts.clone();
             state.coordinator = whole.coordinator.clone().map(|coordinator| coordinator.unpaused());

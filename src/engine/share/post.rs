@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Share;
 use crate::engine::exchange::Message;
-use crate::engine::{BucketId, LaneId, Output, Parcel, Part, Recall, Settled, ShareId, encode};
-use crate::record::Millis;
+use crate::engine::{BucketId, LaneId, Output, Parcel, Part, Recall, Settled, ShareId, Summed};
+use crate::format::{Storable, encode};
+use crate::record::{Millis, Reading};
 
 impl Share {
     pub(super) fn send_parts(&mut self, lane: LaneId, parts: Vec<Part>, now: Millis) {
@@ -20,7 +21,7 @@ impl Share {
             self.handle(to, message, now);
         } else {
             self.has_changed = true;
-            encode(&message, self.commit.letters.entry(to).or_default());
+            encode(&message.store(), self.commit.letters.entry(to).or_default());
         }
     }
 
@@ -39,14 +40,27 @@ impl Share {
                 // A stray from the far future must not make every window that is added until then partial.
                 self.ledger.apply(parcels, &windows, latest.min(now + 86_400_000));
             }
+            (Message::TakeBack { parcels, windows }, _) => self.ledger.take_back(parcels, &windows),
             (Message::Readings(recalls), _) => {
                 self.state.has_begun = true;
-                let cost = recalls.iter().map(|(_, recall)| recall.readings().len() as u64).sum();
-                self.recall(recalls, cost, now);
+                let settled = self.ledger.settle(recalls);
+                self.send_settled(settled, now);
             }
             (Message::Remind(recall), _) => {
-                let recalls = self.state.id.buckets().map(|bucket| (bucket, recall.clone())).collect();
-                self.recall(recalls, self.size.remembered, now);
+                if let Recall::Forget { watermark, retention, .. } = recall {
+                    let ids = self.state.ids_of_version_1.as_mut();
+                    if ids.is_some_and(|heard| !heard.is_recent(watermark, retention.ids.unwrap_or(0))) {
+                        self.state.ids_of_version_1 = None;
+                    }
+                }
+                let cost = if matches!(recall, Recall::Release(_)) { self.size.waiting } else { self.size.remembered };
+                let settled = self.ledger.remind(self.state.id, &recall, cost);
+                self.send_settled(settled, now);
+            }
+            (Message::Sighted { nases, newest, folds_case }, Some(coordinator)) => {
+                let renamed = coordinator.pacer.note(newest, folds_case, now);
+                let origins = self.ledger.sight(nases);
+                renamed.iter().chain([&origins]).for_each(|recall| self.remind_all(recall, now));
             }
             (Message::Close(closing), _) => {
                 let lane = self.ledger.index.lane(&closing.window);
@@ -55,7 +69,6 @@ impl Share {
             }
             (Message::Pause(partitions), _) => self.state.paused = partitions,
             (Message::Progress(progress), Some(coordinator)) => {
-                coordinator.pacer.note(&progress.reads, self.retention);
                 coordinator.progress(sender, progress, &mut self.ledger.index, &self.rules.timing, now);
             }
             (Message::Parts { window, parts }, Some(coordinator)) => {
@@ -65,11 +78,13 @@ impl Share {
                     .for_each(|part| coordinator.part(id, &self.ledger.index.lanes[id], part, &mut output.rows));
                 self.ledger.outputs.push(output);
             }
-            (Message::Progress(_) | Message::Parts { .. }, None) => unreachable!("only share 0 is sent these"),
+            (Message::Progress(_) | Message::Parts { .. } | Message::Sighted { .. }, None) => {
+                unreachable!("only share 0 is sent these")
+            }
         }
     }
 
-    pub(super) fn by_owner<T>(
+    fn by_owner<T>(
         &self,
         items: impl IntoIterator<Item = T>,
         bucket: impl Fn(&T) -> BucketId,
@@ -87,10 +102,27 @@ impl Share {
         }
     }
 
-    /// The sums are for the same buckets, unless the subscriber table gives a RADIUS user to another subscriber.
-    fn recall(&mut self, recalls: Vec<(BucketId, Recall)>, cost: u64, now: Millis) {
-        let settled = self.ledger.recall(recalls, cost);
-        let (parcels, latest) = Settled::sum(settled, &self.rules.shapes(), &mut self.commit.counts);
-        self.send_sums(parcels, latest, now);
+    pub(super) fn send_readings(&mut self, readings: BTreeMap<BucketId, Vec<Reading>>, now: Millis) {
+        let retention = self.retention.unwrap_or_default();
+        let recalls = readings.into_iter().map(|(bucket, readings)| (bucket, Recall::Settle { readings, retention }));
+        for (owner, recalls) in self.by_owner(recalls, |(bucket, _)| *bucket) {
+            self.send(owner, Message::Readings(recalls), now);
+        }
+    }
+
+    pub(super) fn remind_all(&mut self, recall: &Recall, now: Millis) {
+        (0..self.state.id.count).for_each(|share| self.send(share, Message::Remind(recall.clone()), now));
+    }
+
+    /// The sums are for the same buckets, unless the subscriber table gives their keys to other subscribers.
+    fn send_settled(&mut self, settled: Vec<Settled>, now: Millis) {
+        let Summed { added, taken_back, latest, forwarded } =
+            Settled::sum(settled, &self.rules.shapes(), &mut self.commit.counts);
+        // Taking back comes first, so that bytes that only move never stand twice in a sum that an alert watches.
+        for (owner, parcels) in self.by_owner(taken_back, |parcel| parcel.bucket) {
+            self.send(owner, Message::TakeBack { parcels, windows: self.rules.windows.clone() }, now);
+        }
+        self.send_sums(added, latest, now);
+        self.send_readings(forwarded, now);
     }
 }

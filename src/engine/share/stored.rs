@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::engine::coordinator::Coordinator;
 use crate::engine::exchange::Inbox;
-use crate::engine::{Buckets, Counts, Index, Inputs, Partition, ShareId};
+use crate::engine::{Buckets, Counts, Heard, Index, Inputs, Partition, ShareId};
+use crate::format::storable;
 
 /// A share's stored state, apart from its buckets and its ledger's index.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct State {
     pub id: ShareId,
     pub inputs: Inputs,
@@ -24,7 +23,11 @@ pub struct State {
     pub coordinator: Option<Coordinator>,
     /// An import has begun and not finished, so buckets may be missing.
     pub is_importing: bool,
+    /// Buckets may still hold ids that format version 1 made from the owner, and not from the raw key.
+    pub ids_of_version_1: Option<Heard>,
 }
+
+storable!(State { id, inputs, counts, has_begun, inbox, sent, paused, coordinator, is_importing, ids_of_version_1 });
 
 /// All that a checkpoint holds of a share.
 pub struct Stored {
@@ -35,9 +38,10 @@ pub struct Stored {
 
 impl Stored {
     pub fn new(id: ShareId) -> Self {
-        let (inputs, counts, has_begun, inbox, sent, paused) = Default::default();
+        let (inputs, counts, has_begun, inbox, sent, paused, is_importing, ids_of_version_1) = Default::default();
         let coordinator = (id.number == 0).then(Coordinator::default);
-        let state = State { id, inputs, counts, has_begun, inbox, sent, paused, coordinator, is_importing: false };
+        let state =
+            State { id, inputs, counts, has_begun, inbox, sent, paused, coordinator, is_importing, ids_of_version_1 };
         Self { state, index: Index::default(), buckets: Arc::default() }
     }
 }

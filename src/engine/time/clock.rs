@@ -2,15 +2,14 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
 use crate::engine::{Gap, Offset, Read, Span};
+use crate::format::storable;
 use crate::record::Millis;
 
 /// How many records' times make up a clock.
 pub const WINDOW_OF_TIMES: usize = 31;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Clock {
     /// `None` until the share that reads the partition has reported.
     next: Option<Offset>,
@@ -24,19 +23,16 @@ pub struct Clock {
     last: Option<Millis>,
     in_gap: bool,
     /// The wall times at which reading last moved on, and since which it has done so without a pause.
-    #[serde(skip)]
     moved: Option<Millis>,
-    #[serde(skip)]
     moving_since: Option<Millis>,
     /// Recent end offsets, each with the wall time at which it was seen.
-    #[serde(skip)]
     ends: VecDeque<(Millis, Offset)>,
-    #[serde(skip)]
     pub at_end: bool,
     /// Enough records are unread to make a new median.
-    #[serde(skip)]
     has_backlog: bool,
 }
+
+storable!(Clock { next, times, run_to, heard, last, in_gap } unstored { moved, moving_since, ends, at_end, has_backlog });
 
 impl Clock {
     pub fn new(now: Millis) -> Self {

@@ -2,19 +2,20 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::{Deserialize, Serialize};
-
 use crate::engine::Timing;
+use crate::format::storable;
 use crate::record::Millis;
 
 const MINUTE: Millis = 60_000;
 
 /// Some records' times, each standing for `2^thinned` records.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct TimeSample {
     times: Vec<Millis>,
     thinned: u32,
 }
+
+storable!(TimeSample { times, thinned });
 
 /// Picks records by multiples of the golden ratio, which no pattern in a feed lines up with.
 #[derive(Default)]
@@ -47,20 +48,19 @@ impl Sampler {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Grace {
     /// The 99th percentile of lateness in each of the last minutes with records.
     notes: VecDeque<Millis>,
     /// Wall times and watermarks of the past minute, each watermark higher than all that follow it.
-    #[serde(skip)]
     peaks: VecDeque<(Millis, Millis)>,
     /// The wall time and watermark at which this minute began.
-    #[serde(skip)]
     minute: Option<(Millis, Millis)>,
     /// This minute's records by lateness, rounded up to a tenth of a second.
-    #[serde(skip)]
     lateness: BTreeMap<Millis, u64>,
 }
+
+storable!(Grace { notes } unstored { peaks, minute, lateness });
 
 impl Grace {
     const NOTES: usize = 15;

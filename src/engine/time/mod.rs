@@ -7,14 +7,13 @@ mod grace;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use self::clock::Clock;
 pub use self::clock::WINDOW_OF_TIMES;
 use self::grace::Grace;
 pub use self::grace::{Sampler, TimeSample};
 use super::view::{ClockView, TimeView};
 use super::{Offsets, Partition, Read, Span, Timing};
+use crate::format::storable;
 use crate::record::Millis;
 
 /// What the service knows of the input at the moment of a commit.
@@ -39,13 +38,15 @@ pub enum Ending {
     CloseWindows,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Timekeeper {
     clocks: BTreeMap<Partition, Clock>,
     grace: Grace,
     /// Stretches of event time from which records are known to be missing.
     pub gaps: Vec<Span>,
 }
+
+storable!(Timekeeper { clocks, grace, gaps });
 
 impl Timekeeper {
     pub fn note(&mut self, reads: &[Read], times: &[TimeSample], timing: &Timing, now: Millis) {

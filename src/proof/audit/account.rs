@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::engine::{Span, Table, timestamp};
+use crate::proof::rows::Signed;
 use crate::record::{Measure, Subscriber, Usage};
 
 /// A set of sums by subscriber.
@@ -33,15 +34,15 @@ impl<'a> Tables<'a> {
     }
 
     #[inline]
-    pub fn add(&mut self, account: Account<'a>, subscriber: &Subscriber, usage: &Usage) {
+    pub fn book(&mut self, account: Account<'a>, subscriber: &Subscriber, sums: Signed) {
         if let Some(table) = self.0.get_mut(&account) {
-            table.add(subscriber, usage);
+            sums.apply(table, subscriber);
         }
     }
 
     pub fn merge(mut self, other: Self) -> Self {
         for (account, table) in other.0 {
-            table.entries().for_each(|(subscriber, usage)| self.add(account, subscriber, usage));
+            table.entries().for_each(|(subscriber, usage)| self.book(account, subscriber, Signed::Added(*usage)));
         }
         self
     }

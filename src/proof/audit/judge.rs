@@ -24,6 +24,9 @@ pub struct Judge<'a, 'b> {
     pub snapshot: &'a Snapshot,
     pub replay: &'b Replay<'b>,
     pub late_copies: BTreeSet<Millis>,
+    /// What the service has done to save memory on RADIUS sessions.
+    pub has_thinned: bool,
+    pub has_forgotten: bool,
     pub expiry: Expiry,
     pub suspects: Vec<Suspect<'a>>,
     pub findings: Findings,
@@ -33,10 +36,13 @@ impl<'a> Judge<'a, '_> {
     /// What follows from the input alone.
     pub fn leeway(&self, account: Account) -> Leeway {
         let loss = self.replay.losses.first().copied().map(Why::Input);
+        let is_short =
+            |name| self.snapshot.lanes().any(|it| it.window.name == name && !it.window.shape.steps_by_days());
         let (span, order) = match account {
-            Account::Window(_, span) => (span, Some(Why::Order)),
-            _ => (Span::ALL_TIME, self.snapshot.has_forgotten_sessions().then_some(Why::SessionsExpired)),
+            Account::Window(name, span) => (span, (self.has_thinned && is_short(name)).then_some(Why::Order)),
+            _ => (Span::ALL_TIME, None),
         };
+        let order = order.or(self.has_forgotten.then_some(Why::SessionsExpired));
         let late_copy = self.late_copies.range(span.start..span.end).next().map(|_| Why::LateCopy);
         // A counter says nothing without the reading before it, however long ago that was.
         let shifted = loss.or(order).filter(|_| self.has_sessions());

@@ -16,7 +16,9 @@ pub enum Why {
     Imported,
     #[error("with `usage_rows = false` only the total of all subscribers can be checked")]
     Bare,
-    #[error("which window a RADIUS increment lands in depends on the order in which partitions were read")]
+    #[error(
+        "RADIUS reports came after their neighbours had been merged to save memory, which affects only windows under a day"
+    )]
     Order,
     #[error("the service has forgotten RADIUS sessions that were silent for longer than `expire`")]
     SessionsExpired,

@@ -45,7 +45,18 @@ pub fn audit(admin: &Admin, config: &Config) -> anyhow::Result<Findings> {
     findings.differences.extend(strays);
     let expiry = Expiry::find(admin, config, snapshot, replay)?;
     findings.count_alerts(alerts, expiry.may_have_taken(Millis::MIN));
-    let mut judge = Judge { config, snapshot, replay, late_copies, expiry, suspects: Vec::new(), findings };
+    let (has_thinned, has_forgotten) = (snapshot.has_thinned_sessions(), snapshot.has_forgotten_sessions());
+    let mut judge = Judge {
+        config,
+        snapshot,
+        replay,
+        late_copies,
+        has_thinned,
+        has_forgotten,
+        expiry,
+        suspects: Vec::new(),
+        findings,
+    };
     let leeway = judge.leeway(Account::Running);
     judge.compare(Account::Running, leeway, (&running, &prints.remove(&Account::Running).unwrap_or_default()), &[]);
     for (name, span) in prints.keys().filter_map(|&it| if let Account::Window(a, b) = it { Some((a, b)) } else { None })

@@ -6,6 +6,7 @@
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
+use crate::proof::rows::Signed;
 use crate::record::{Subscriber, Usage};
 
 static WEIGHTS: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
@@ -28,6 +29,20 @@ impl Print {
     pub fn add(&mut self, other: &Self) {
         self.total.add(&other.total);
         self.weighted.iter_mut().zip(other.weighted).for_each(|(ours, theirs)| *ours = ours.wrapping_add(theirs));
+    }
+
+    /// What is taken back must have been added before.
+    #[inline]
+    pub fn book(&mut self, subscriber: &Subscriber, sums: Signed) {
+        match sums {
+            Signed::Added(usage) => self.add(&Self::of(subscriber, &usage)),
+            Signed::TakenBack(usage) => self.subtract(&Self::of(subscriber, &usage)),
+        }
+    }
+
+    pub fn subtract(&mut self, other: &Self) {
+        self.total.subtract(&other.total);
+        self.weighted.iter_mut().zip(other.weighted).for_each(|(ours, theirs)| *ours = ours.wrapping_sub(theirs));
     }
 
     /// Whether each subscriber has the same number of records in both.

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::account::{Account, Tables};
 use super::print::Print;
-use crate::engine::{Offset, Partition, Shape, Span};
+use crate::engine::{Booking, Offset, Partition, Shape, Span};
 use crate::proof::Snapshot;
 use crate::proof::replay::{Outcome, Replay, Visitor};
-use crate::record::{Millis, Record};
+use crate::proof::rows::Signed;
+use crate::record::{Millis, Record, Subscriber};
 
 /// Every definition of a window that the checkpoint knows, once each.
 pub struct Definitions<'a>(Vec<(&'a str, &'a Shape)>);
@@ -88,16 +89,32 @@ impl Visitor for Printer<'_> {
     #[inline]
     fn visit(&mut self, _: &Partition, _: Offset, record: Record) {
         let print = Print::of(&record.subscriber, &record.usage);
-        self.all.add(&print);
+        self.at(record.time, |ours| ours.add(&print));
+    }
+
+    fn book(&mut self, Booking { time, subscriber, added, taken_back, .. }: Booking) {
+        let (added, taken_back) = (Print::of(&subscriber, &added), Print::of(&subscriber, &taken_back));
+        self.at(time, |ours| {
+            ours.add(&added);
+            ours.subtract(&taken_back);
+        });
+    }
+}
+
+impl Printer<'_> {
+    /// Changes each print that covers this time.
+    #[inline]
+    fn at(&mut self, time: Millis, change: impl Fn(&mut Print)) {
+        change(&mut self.all);
         for Slices { shape, all, positions, last } in &mut self.slices {
-            if all.get(*last).is_none_or(|(span, _)| !span.contains(record.time)) {
-                let span = shape.slice(record.time);
+            if all.get(*last).is_none_or(|(span, _)| !span.contains(time)) {
+                let span = shape.slice(time);
                 *last = *positions.entry(span.start).or_insert_with(|| {
                     all.push((span, Print::default()));
                     all.len() - 1
                 });
             }
-            all[*last].1.add(&print);
+            change(&mut all[*last].1);
         }
     }
 }
@@ -109,7 +126,18 @@ struct Lister<'a, 'b> {
 
 impl Visitor for Lister<'_, '_> {
     fn visit(&mut self, _: &Partition, _: Offset, Record { time, subscriber, usage, .. }: Record) {
+        self.list(time, &subscriber, Signed::Added(usage));
+    }
+
+    fn book(&mut self, Booking { time, subscriber, added, taken_back, .. }: Booking) {
+        self.list(time, &subscriber, Signed::Added(added));
+        self.list(time, &subscriber, Signed::TakenBack(taken_back));
+    }
+}
+
+impl Lister<'_, '_> {
+    fn list(&mut self, time: Millis, subscriber: &Subscriber, sums: Signed) {
         let windows = (0..self.definitions.0.len()).flat_map(|at| self.definitions.covering(at, time));
-        windows.chain([Account::Running]).for_each(|account| self.tables.add(account, &subscriber, &usage));
+        windows.chain([Account::Running]).for_each(|account| self.tables.book(account, subscriber, sums));
     }
 }

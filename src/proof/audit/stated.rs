@@ -10,9 +10,9 @@ use super::recount::Definitions;
 use crate::engine::{BucketId, Groups, Input, Lane, Offset, Span, bucket_of};
 use crate::kafka::Admin;
 use crate::proof::Snapshot;
-use crate::proof::rows::{Body, Row, RowReader};
+use crate::proof::rows::{Body, Row, RowReader, Signed};
 use crate::proof::window::Window;
-use crate::record::{Millis, Subscriber, Usage};
+use crate::record::{Millis, Subscriber};
 
 pub struct Stated<'a> {
     pub running: Print,
@@ -35,7 +35,7 @@ pub struct Entry<'a> {
 }
 
 /// A correction that may be newer than the snapshot. One subscriber's are in one partition, so offsets order them.
-pub type Doubtful = (Offset, Subscriber, Usage);
+pub type Doubtful = (Offset, Subscriber, Signed);
 
 impl<'a> Entry<'a> {
     pub fn new(snapshot: &'a Snapshot, name: &'a str, span: Span) -> Self {
@@ -57,11 +57,6 @@ impl<'a> Reader<'a, '_> {
         let (running, windows, strays, alerts) = Default::default();
         let mut stated = Stated { running, windows, tables: Tables::new(accounts), strays, alerts };
         self.checkpoint(&mut stated);
-        for (_, row) in owed.iter().flat_map(|rows| rows.iter()) {
-            Row::parse(row)
-                .and_then(|row| self.row(&mut stated, row, None, 0))
-                .expect("the engine has just written it");
-        }
         let ranges: Vec<_> = output.iter().map(|it| (it.partition.clone(), it.offsets.clone())).collect();
         let mut rows = RowReader::default();
         let take = |index: usize, Input { offset, timestamp, value, .. }: Input| {
@@ -77,6 +72,12 @@ impl<'a> Reader<'a, '_> {
             anyhow::Ok(())
         };
         self.admin.scan(&ranges, take, || Ok(()))?;
+        // These come last, because they may take back what the topic's rows have added.
+        for (_, row) in owed.iter().flat_map(|rows| rows.iter()) {
+            Row::parse(row)
+                .and_then(|row| self.row(&mut stated, row, None, 0))
+                .expect("the engine has just written it");
+        }
         Ok(stated)
     }
 
@@ -84,7 +85,7 @@ impl<'a> Reader<'a, '_> {
         for id in 0..=BucketId::MAX {
             for (subscriber, usage) in self.snapshot.owner(id).buckets.read(id).totals().entries() {
                 running.add(&Print::of(subscriber, usage));
-                tables.add(Account::Running, subscriber, usage);
+                tables.book(Account::Running, subscriber, Signed::Added(*usage));
             }
         }
         let open = |lane: &'a Lane| lane.open().map(|open| (lane.window.name.as_str(), open.span));
@@ -92,7 +93,9 @@ impl<'a> Reader<'a, '_> {
             windows.entry((name, span)).or_insert_with(|| {
                 let mut entry = Entry::new(self.snapshot, name, span);
                 entry.window.open_sums(|table| {
-                    table.entries().for_each(|sum| book(&mut entry.print, tables, (name, span), &sum.0, &sum.1));
+                    for (subscriber, usage) in table.entries() {
+                        book(&mut entry.print, tables, (name, span), subscriber, Signed::Added(*usage));
+                    }
                 });
                 entry
             });
@@ -118,9 +121,12 @@ impl<'a> Reader<'a, '_> {
             return Err(format!("the checkpoint says that {} is not published", entry.window));
         }
         match (&body, doubt) {
-            (Body::Correction(subscriber, usage), Some(at)) => entry.doubtful.push((at, subscriber.clone(), *usage)),
-            (Body::Usage(subscriber, usage) | Body::Correction(subscriber, usage), _) => {
-                book(&mut entry.print, &mut stated.tables, (name, span), subscriber, usage);
+            (Body::Correction(subscriber, sums), Some(at)) => entry.doubtful.push((at, subscriber.clone(), *sums)),
+            (Body::Correction(subscriber, sums), None) => {
+                book(&mut entry.print, &mut stated.tables, (name, span), subscriber, *sums);
+            }
+            (Body::Usage(subscriber, usage), _) => {
+                book(&mut entry.print, &mut stated.tables, (name, span), subscriber, Signed::Added(*usage));
             }
             _ => {}
         }
@@ -130,14 +136,8 @@ impl<'a> Reader<'a, '_> {
 }
 
 #[inline]
-fn book<'a>(
-    print: &mut Print,
-    tables: &mut Tables<'a>,
-    (name, span): (&'a str, Span),
-    who: &Subscriber,
-    usage: &Usage,
-) {
-    print.add(&Print::of(who, usage));
-    tables.add(Account::Window(name, span), who, usage);
-    tables.add(Account::AllWindows(name), who, usage);
+fn book<'a>(print: &mut Print, tables: &mut Tables<'a>, (name, span): (&'a str, Span), who: &Subscriber, sums: Signed) {
+    print.book(who, sums);
+    tables.book(Account::Window(name, span), who, sums);
+    tables.book(Account::AllWindows(name), who, sums);
 }

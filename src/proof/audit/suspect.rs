@@ -7,6 +7,7 @@ use super::account::{Account, contrast};
 use super::leeway::Leeway;
 use super::stated::Doubtful;
 use crate::engine::Table;
+use crate::proof::rows::Signed;
 use crate::record::Subscriber;
 
 /// An account whose prints differ.
@@ -23,11 +24,13 @@ impl Suspect<'_> {
     /// Names the subscribers whose sums differ.
     pub fn name(&self, mut stated: Table, right: &Table, findings: &mut Findings) {
         let of = |table: &Table, subscriber: &Subscriber| table.get(subscriber).copied().unwrap_or_default();
-        // The snapshot has the first few of a subscriber's doubtful corrections, and the count of records tells how many.
-        for (_, subscriber, usage) in &self.doubtful {
+        // The snapshot has the first few of a subscriber's doubtful corrections: as many as make the sums agree.
+        for (_, subscriber, sums) in &self.doubtful {
             let (ours, theirs) = (of(&stated, subscriber), of(right, subscriber));
-            if ours != theirs && ours.records.saturating_add(usage.records) <= theirs.records {
-                stated.add(subscriber, usage);
+            let is_beyond =
+                matches!(sums, Signed::Added(usage) if ours.records.saturating_add(usage.records) > theirs.records);
+            if ours != theirs && !is_beyond {
+                sums.apply(&mut stated, subscriber);
             }
         }
         let all = stated.entries().chain(right.entries()).map(|(subscriber, _)| subscriber);

@@ -14,7 +14,8 @@ use crate::record::role::{Role, Subject};
 use crate::record::text::{Columns, Header};
 use crate::record::time::TimeFormat;
 use crate::record::{
-    Filter, HeaderError, InputSpec, Layout, MappingError, Millis, Retention, Separator, parse_duration,
+    Case, Filter, HeaderError, InputSpec, Layout, MappingError, Millis, RadiusSpec, Retention, Separator, SessionRules,
+    parse_duration,
 };
 
 impl Mapping {
@@ -58,9 +59,10 @@ impl Mapping {
             nulls: None,
             table: None,
             dedup: None,
+            makes_ids_of_version_1: false,
             retention: Retention {
                 ids: spec.dedup.as_ref().map(|dedup| duration("dedup.within", &dedup.within, "10m")).transpose()?,
-                sessions: is_radius.then(|| duration("radius.expire", &radius.expire, "7d")).transpose()?,
+                sessions: is_radius.then(|| session_rules(spec, &radius)).transpose()?,
             },
         };
         mapping.place_roles(&preset, subject, from_header)?;
@@ -156,6 +158,11 @@ fn duration(key: &str, text: &Option<String>, default: &str) -> Result<Millis, M
         0 => Err(MappingError::new(key, format!("0 would remember nothing: give a time, such as \"{default}\""))),
         duration => Ok(duration),
     }
+}
+
+fn session_rules(spec: &InputSpec, radius: &RadiusSpec) -> Result<SessionRules, MappingError> {
+    let expire = duration("radius.expire", &radius.expire, "7d")?;
+    Ok(SessionRules { expire, from_zero: radius.from_zero, folds_case: spec.case == Case::Lower })
 }
 
 fn preset(spec: &InputSpec) -> Result<(Preset, Subject), MappingError> {

@@ -38,6 +38,7 @@ pub struct Mapping {
     pub(super) table: Option<Arc<SubscriberTable>>,
     /// The fields that make a record's id, with their paths. None at all means the whole record.
     pub(super) dedup: Option<Vec<(Slot, String)>>,
+    pub(super) makes_ids_of_version_1: bool,
     retention: Retention,
 }
 
@@ -95,6 +96,12 @@ impl Mapping {
     #[must_use]
     pub fn with_table(&self, table: Arc<SubscriberTable>) -> Self {
         Self { table: Some(table), ..self.clone() }
+    }
+
+    /// For a checkpoint that may still hold ids of format version 1, which were made from the owner.
+    #[must_use]
+    pub fn with_ids_of_version_1(&self) -> Self {
+        Self { makes_ids_of_version_1: true, ..self.clone() }
     }
 
     pub fn spec(&self) -> &InputSpec {

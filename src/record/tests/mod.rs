@@ -69,7 +69,7 @@ fn a_bad_setting_is_named_by_its_key() {
         ("flows = { networks = ['10.0.0.0/33'] }", "flows.networks"),
         ("flows = { networks = ['10.0.0.0/8'], ipv6_prefix = 129 }", "flows.ipv6_prefix"),
         ("radius = {}", "radius"),
-        ("layout = 'freeradius'\ntimezone = 'UTC'\nradius.reversed = ['nas1']", "radius.reversed"),
+        ("layout = 'freeradius'\ntimezone = 'UTC'\nradius.reversed = ['192.0.2']", "radius.reversed"),
         ("dedup = { by = [], within = '0s' }", "dedup.within"),
         ("layout = 'simple'\ndedup.by = ['id']", "dedup.by"),
         ("skip = [{}]", "skip"),

@@ -20,11 +20,14 @@ pub struct Usage {
 
 impl Usage {
     pub fn total(&self) -> u64 {
-        self.up_bytes + self.down_bytes
+        self.up_bytes.wrapping_add(self.down_bytes)
     }
 
+    /// A negative correction is kept in two's complement, so that adding it takes its sums back.
     pub fn from_json(json: &Value) -> Self {
-        let field = |name: &str| json[name].as_u64().unwrap_or_else(|| panic!("no whole {name} in {json}"));
+        let negative = |name: &str| json[name].as_i64().filter(|_| json["reason"] == "moved").map(i64::cast_unsigned);
+        let field =
+            |name: &str| json[name].as_u64().or(negative(name)).unwrap_or_else(|| panic!("no whole {name} in {json}"));
         let usage = Self {
             up_bytes: field("up_bytes"),
             down_bytes: field("down_bytes"),
@@ -39,11 +42,11 @@ impl Usage {
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
-        self.up_bytes += other.up_bytes;
-        self.down_bytes += other.down_bytes;
-        self.up_packets += other.up_packets;
-        self.down_packets += other.down_packets;
-        self.records += other.records;
+        self.up_bytes = self.up_bytes.wrapping_add(other.up_bytes);
+        self.down_bytes = self.down_bytes.wrapping_add(other.down_bytes);
+        self.up_packets = self.up_packets.wrapping_add(other.up_packets);
+        self.down_packets = self.down_packets.wrapping_add(other.down_packets);
+        self.records = self.records.wrapping_add(other.records);
     }
 }
 

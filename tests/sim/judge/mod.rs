@@ -3,6 +3,7 @@
 mod alerts;
 mod live;
 mod naive;
+mod radius;
 mod rows;
 mod totals;
 
@@ -13,6 +14,7 @@ use flowtally::engine::{Rules, Span};
 use flowtally::record::{Subscriber, Usage};
 
 use self::naive::Wide;
+pub use self::radius::judge_radius;
 use crate::model::{Cluster, Committed, Fact, Row};
 
 /// A window as rows name it.

@@ -53,13 +53,14 @@ pub struct Row {
     start: Timestamp,
     end: Timestamp,
     subscriber: Option<Subscriber>,
-    up_bytes: u64,
-    down_bytes: u64,
-    total_bytes: u64,
-    up_packets: u64,
-    down_packets: u64,
-    records: u64,
+    up_bytes: i128,
+    down_bytes: i128,
+    total_bytes: i128,
+    up_packets: i128,
+    down_packets: i128,
+    records: i128,
     pub subscribers: u64,
+    pub reason: String,
     pub partial: bool,
     pub group: String,
     by: String,
@@ -97,8 +98,20 @@ impl Row {
     }
 
     pub fn usage(&self) -> Usage {
-        let Self { up_bytes, down_bytes, up_packets, down_packets, records, .. } = *self;
-        assert_eq!(self.total_bytes, up_bytes.saturating_add(down_bytes), "{self:?}");
+        assert_eq!(self.reason, if self.kind == Some(Kind::Correction) { "late" } else { "" });
+        self.times(1)
+    }
+
+    /// Of a negative correction.
+    pub fn taken_back(&self) -> Usage {
+        self.times(-1)
+    }
+
+    fn times(&self, sign: i128) -> Usage {
+        let sums = [self.up_bytes, self.down_bytes, self.total_bytes, self.up_packets, self.down_packets, self.records];
+        let [up_bytes, down_bytes, total_bytes, up_packets, down_packets, records] =
+            sums.map(|sum| u64::try_from(sum * sign).unwrap_or_else(|_| panic!("wrong sign: {self:?}")));
+        assert_eq!(total_bytes, up_bytes.saturating_add(down_bytes), "{self:?}");
         Usage { up_bytes, down_bytes, up_packets, down_packets, records }
     }
 }

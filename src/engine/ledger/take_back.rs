@@ -1,0 +1,43 @@
+//! Takes sums back: out of running sums and open windows, or as negative corrections to closed ones.
+
+use std::collections::BTreeMap;
+
+use super::lane::{Route, route};
+use super::work::{Work, each_bucket};
+use super::{Change, LaneId, Ledger};
+use crate::engine::rows::{Correction, Heading};
+use crate::engine::{Parcel, Run, Window};
+use crate::record::Millis;
+
+impl Ledger {
+    /// The sums must have been added before, and `windows` are those that the parcels' panes were cut for.
+    pub fn take_back(&mut self, parcels: Vec<Parcel>, windows: &[Window]) {
+        let mut lanes: Vec<LaneId> = windows.iter().map(|window| self.index.lane(window)).collect();
+        lanes.retain(|&id| !self.index.lanes[id].retired);
+        let (mut routes, mut sums) = (BTreeMap::<Millis, Vec<Route>>::new(), 0);
+        for run in parcels.iter().flat_map(|parcel| &parcel.runs) {
+            let route = |&lane| route(&mut self.index.lanes, lane, run.pane, None, |_| ());
+            routes.entry(run.pane).or_insert_with(|| lanes.iter().map(route).collect());
+            sums += run.sums.len() as u64;
+        }
+        let names: Vec<_> = self.index.lanes.iter().map(|lane| lane.window.name.as_str()).collect();
+        let run = |work: &mut Work, _: &mut (), runs: Vec<Run>| {
+            runs.into_iter().for_each(|run| take(work, &routes[&run.pane], run, &names));
+        };
+        let jobs = parcels.into_iter().map(|parcel| (parcel.bucket, parcel.runs)).collect();
+        each_bucket(&self.buckets, jobs, sums, &mut self.outputs, || (), run);
+        // A top list is kept up on the assumption that sums only grow, so the next refresh makes it anew.
+        self.live.clear();
+    }
+}
+
+fn take(work: &mut Work, routes: &[Route], Run { sums, .. }: Run, names: &[&str]) {
+    sums.iter().for_each(|(_, usage)| work.output.counts.taken_back.add(usage));
+    for route in routes {
+        for span in route.late_for(work.id) {
+            work.output.rows.sums(&Heading::correction(Correction::Moved, names[route.lane], span), sums.clone());
+        }
+    }
+    let slices = routes.iter().filter_map(|route| route.slice_for(work.id)).collect();
+    work.change(Change::TakeBack { slices, sums });
+}

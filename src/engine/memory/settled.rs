@@ -1,0 +1,97 @@
+//! What readings came to, on its way from a memory to the sums.
+
+use std::collections::BTreeMap;
+
+use super::Doubts;
+use crate::engine::{BucketId, Counts, DeltaBuilder, Parcel, Shape, bucket_of};
+use crate::record::{Id, Millis, Reading, Record, Skip, Status, Subscriber, Usage};
+
+#[derive(Debug, Default)]
+pub struct Settled {
+    pub records: Vec<Record>,
+    pub bookings: Vec<Booking>,
+    /// Readings that another bucket must see too.
+    pub(super) forwarded: Vec<Reading>,
+    pub(super) counted: u64,
+    pub(super) future_dated: u64,
+    pub(super) duplicates: u64,
+    pub(super) doubts: Doubts,
+}
+
+/// A change in what one RADIUS report adds to the sums.
+#[derive(Debug)]
+pub struct Booking {
+    pub session: Id,
+    pub status: Status,
+    pub time: Millis,
+    pub subscriber: Subscriber,
+    /// With `records` at 1 when the report is booked for the first time.
+    pub added: Usage,
+    /// What an earlier booking of this report had added, and belongs elsewhere.
+    pub taken_back: Usage,
+}
+
+impl Booking {
+    pub fn sum_into(self, added: &mut DeltaBuilder, taken_back: &mut DeltaBuilder) {
+        let Self { time, subscriber, .. } = self;
+        if !self.taken_back.is_zero() {
+            taken_back.add(Record {
+                time,
+                subscriber: subscriber.clone(),
+                usage: self.taken_back,
+                future_dated: false,
+            });
+        }
+        if !self.added.is_zero() {
+            added.add(Record { time, subscriber, usage: self.added, future_dated: false });
+        }
+    }
+}
+
+/// What the readings of many buckets came to, ready for the shares that own the sums.
+#[derive(Default)]
+pub struct Summed {
+    pub added: Vec<Parcel>,
+    pub taken_back: Vec<Parcel>,
+    /// The time of the newest record.
+    pub latest: Millis,
+    pub forwarded: BTreeMap<BucketId, Vec<Reading>>,
+}
+
+impl Settled {
+    pub fn has_duplicates(&self) -> bool {
+        self.duplicates > 0
+    }
+
+    /// Moves the readings' outcomes to `counts`.
+    pub fn count(&mut self, counts: &mut Counts) {
+        counts.counted += std::mem::take(&mut self.counted);
+        counts.future_dated += std::mem::take(&mut self.future_dated);
+        if self.duplicates > 0 {
+            counts.skip(Skip::Duplicate, std::mem::take(&mut self.duplicates));
+        }
+        let Doubts { ambiguous, left_out } = std::mem::take(&mut self.doubts);
+        counts.ambiguous_reports += ambiguous;
+        counts.left_out_bytes = counts.left_out_bytes.saturating_add(left_out);
+    }
+
+    pub fn sum(all: Vec<Self>, shapes: &[Shape], counts: &mut Counts) -> Summed {
+        let (mut added, mut taken_back) = (DeltaBuilder::new(shapes), DeltaBuilder::new(shapes));
+        let (mut latest, mut forwarded) = (Millis::MIN, BTreeMap::<_, Vec<_>>::new());
+        for mut settled in all {
+            settled.count(counts);
+            for record in settled.records {
+                latest = latest.max(record.time);
+                added.add(record);
+            }
+            for booking in settled.bookings {
+                latest = latest.max(booking.time);
+                booking.sum_into(&mut added, &mut taken_back);
+            }
+            for reading in settled.forwarded {
+                forwarded.entry(bucket_of(reading.home())).or_default().push(reading);
+            }
+        }
+        Summed { added: added.take(), taken_back: taken_back.take(), latest, forwarded }
+    }
+}

@@ -1,0 +1,78 @@
+//! Version 2's manifest and the head of its exports: all of a share that is outside its buckets.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Gathering, Heard, Inbox, Index, Inputs, Labelled, Origin, Partition, Rolling, ShareId, Span, Summary, Timekeeper,
+    Usage,
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    pub written: i64,
+    pub state: State,
+    pub index: Index,
+    pub rolling: Rolling,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ExportHead {
+    pub origin: Origin,
+    pub state: State,
+    pub index: Index,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    pub id: ShareId,
+    pub inputs: Inputs,
+    pub counts: Counts,
+    pub has_begun: bool,
+    pub inbox: Inbox,
+    pub sent: Vec<(u16, u64)>,
+    pub paused: Vec<Partition>,
+    pub coordinator: Option<Coordinator>,
+    pub is_importing: bool,
+    pub ids_of_version_1: Option<Heard>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Counts {
+    pub counted: u64,
+    pub rejected: Labelled,
+    pub skipped: Labelled,
+    pub late: u64,
+    pub future_dated: u64,
+    pub default_sampled: u64,
+    pub input_bytes: u64,
+    pub traffic: Usage,
+    pub alerts: Labelled,
+    pub taken_back: Usage,
+    pub ambiguous_reports: u64,
+    pub left_out_bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Coordinator {
+    pub time: Timekeeper,
+    pub pacer: Pacer,
+    pub open: Vec<(usize, Span)>,
+    pub closing: Vec<((usize, Span), Gathering)>,
+    pub newest: Vec<(usize, (Span, Summary))>,
+    pub paused: Vec<Partition>,
+    pub full: Vec<u16>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pacer {
+    pub waiting: Vec<Batch>,
+    pub newest: Option<i64>,
+    pub folds_case: bool,
+    pub swept: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Batch {
+    pub read: i64,
+    pub newest: i64,
+}

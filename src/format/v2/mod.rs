@@ -1,0 +1,16 @@
+//! Format version 2. It defines what differs from version 1, and reuses the rest.
+
+mod bucket;
+mod exchange;
+mod manifest;
+mod memory;
+
+pub use self::bucket::*;
+pub use self::exchange::*;
+pub use self::manifest::*;
+pub use self::memory::*;
+pub use super::v1::{
+    BucketSet, Clock, ClosedSet, Closing, Gap, Gathering, Grace, Groups, Hull, Id, Inbox, Index, Inputs, Labelled,
+    Lane, Load, Marks, Open, Origin, Parcel, Part, Partition, Period, Position, Record, Rolling, Run, Shape, ShareId,
+    Slices, Span, Start, Status, Summary, Sums, Tally, TimeSample, Timekeeper, Trail, Usage, Window,
+};
