@@ -113,6 +113,9 @@ fn listener(config: &Config) -> String {
 fn subscriber_table(config: &Config) -> Option<String> {
     let table = config.input.mapping.table()?;
     let mut text = format!("the subscriber table has {} rows", table.rows());
+    if table.ends_in_mid_line() {
+        text += "\nend its last row with a line break, or `run` takes each new version for cut, and waits a minute";
+    }
     for alert in &config.rules.alerts {
         let unknown = alert.plans.iter().filter(|plan| !table.plans().contains(plan));
         text.extend(unknown.map(|plan| format!("\nnobody in it has the plan {plan:?} of the alert {:?}", alert.name)));

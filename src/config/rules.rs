@@ -123,7 +123,7 @@ fn alert(node: &Node, windows: &[Window], has_subscriber_table: bool) -> Result<
     if !counts_bytes && above.text()?.trim().ends_with(['B', 'b', '%']) {
         return Err(above.error(format!("{} are not bytes; write a number, such as above = 1000", alert.of.name())));
     }
-    if !has_subscriber_table && (matches!(alert.above, Threshold::OfQuota(_)) || !alert.plans.is_empty()) {
+    if !has_subscriber_table && alert.needs_terms() {
         return Err(node.error("quotas and plans come from the subscriber table; name it in `[subscribers] file`"));
     }
     Ok(alert)

@@ -1,9 +1,12 @@
 //! Gathers what one reader saw since it last handed over into a delta that is consistent by itself.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use super::time::{Sampler, TimeSample, WINDOW_OF_TIMES};
-use super::{BUCKETS, BucketId, Counts, DeltaBuilder, Offset, Parcel, Partition, Read, Shape, Sightings, bucket_of};
+use super::{
+    BUCKETS, BucketId, Counts, DeltaBuilder, Offset, Parcel, Partition, Quotas, Read, Shape, Sightings, bucket_of,
+};
 use crate::record::{Millis, NasId, Parser, Reading, Record, Rejected, Sink, Skip};
 
 #[derive(Debug, Default)]
@@ -77,6 +80,12 @@ impl Collector {
             closed_to: Millis::MAX,
             hops: shapes.iter().map(|shape| shape.covering(0).count() - 1).sum(),
         }
+    }
+
+    /// See [`DeltaBuilder::cut_by`].
+    #[must_use]
+    pub fn cut_by(self, quotas: Option<Arc<dyn Quotas>>) -> Self {
+        Self { builder: self.builder.cut_by(quotas), ..self }
     }
 
     /// A message that was delivered before is passed over.

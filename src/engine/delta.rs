@@ -1,8 +1,10 @@
 //! Sums records by pane and subscriber, and parcels the sums by bucket.
 
-use super::{BUCKETS, BucketId, Key, Shape, Span, Table, bucket_of, prefetch};
+use std::sync::Arc;
+
+use super::{BUCKETS, BucketId, Key, Quotas, Shape, Span, Table, bucket_of, prefetch};
 use crate::format::storable;
-use crate::record::{Millis, Record, Subscriber, Usage};
+use crate::record::{Millis, Record, Subscriber, Terms, Usage};
 
 pub type Sums = Vec<(Subscriber, Usage)>;
 
@@ -19,7 +21,8 @@ storable!(Parcel { bucket, runs });
 /// Sums that lie in one pane: a stretch of time in which no window starts or ends. A subscriber may have several.
 #[derive(Clone, Debug)]
 pub struct Run {
-    /// The pane's start, or `Millis::MIN` where there are no windows.
+    /// The pane's start, or `Millis::MIN` where there are no windows. For records after a change of their subscriber's
+    /// terms inside the pane, it is the time of that change.
     pub pane: Millis,
     pub sums: Sums,
 }
@@ -31,6 +34,9 @@ pub struct DeltaBuilder {
     /// Each shape with its slice around the last record. The pane is what those slices share.
     slices: Vec<(Shape, Span)>,
     pane: Span,
+    quotas: Option<Arc<dyn Quotas>>,
+    /// Whether anyone's terms change inside the pane.
+    has_changes: bool,
     waiting: Vec<((Millis, Subscriber), Usage)>,
     table: Table<(Millis, Subscriber)>,
     /// How many records have gone into the table.
@@ -50,6 +56,8 @@ impl DeltaBuilder {
         Self {
             slices: shapes.iter().map(|shape| (shape.clone(), Span::default())).collect(),
             pane: Span::default(),
+            quotas: None,
+            has_changes: false,
             waiting: Vec::with_capacity(Self::BATCH),
             table: Table::default(),
             records: 0,
@@ -58,12 +66,32 @@ impl DeltaBuilder {
         }
     }
 
+    /// Keeps a subscriber's records from before and after a change of their terms apart.
+    #[must_use]
+    pub fn cut_by(self, quotas: Option<Arc<dyn Quotas>>) -> Self {
+        Self { quotas, ..self }
+    }
+
     #[inline]
     pub fn add(&mut self, record: Record) {
         if !self.pane.contains(record.time) {
             self.find_pane(record.time);
         }
-        self.waiting.push(((self.pane.start, record.subscriber), record.usage));
+        if self.has_changes {
+            return self.add_under_terms(record);
+        }
+        self.push(self.pane.start, record);
+    }
+
+    #[inline(never)]
+    fn add_under_terms(&mut self, record: Record) {
+        let terms = self.quotas.as_ref().map_or(Terms::NONE, |quotas| quotas.terms(&record.subscriber, record.time));
+        self.push(self.pane.start.max(terms.from), record);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, pane: Millis, record: Record) {
+        self.waiting.push(((pane, record.subscriber), record.usage));
         if self.waiting.len() == Self::BATCH {
             self.add_waiting();
         }
@@ -100,6 +128,7 @@ impl DeltaBuilder {
             }
             self.pane = Span { start: self.pane.start.max(slice.start), end: self.pane.end.min(slice.end) };
         }
+        self.has_changes = self.quotas.as_ref().is_some_and(|quotas| !quotas.changes_inside(self.pane).is_empty());
     }
 
     fn add_waiting(&mut self) {

@@ -1,8 +1,10 @@
 //! What the engine is asked to keep and publish. The defaults are the product's.
 
-use super::{Groups, Shape};
+use std::sync::Arc;
+
+use super::{Groups, Shape, Span};
 use crate::format::storable;
-use crate::record::{Measure, Millis, Subscriber, SubscriberTable};
+use crate::record::{Measure, Millis, Subscriber, SubscriberTable, Terms};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
@@ -30,6 +32,11 @@ impl Default for Rules {
 impl Rules {
     pub fn shapes(&self) -> Vec<Shape> {
         self.windows.iter().map(|window| window.shape.clone()).collect()
+    }
+
+    /// The quotas, if an alert asks for them and some change with time.
+    pub fn dated(&self, quotas: Option<&Arc<dyn Quotas>>) -> Option<Arc<dyn Quotas>> {
+        quotas.filter(|quotas| !quotas.changes().is_empty() && self.alerts.iter().any(Alert::needs_terms)).cloned()
     }
 }
 
@@ -71,25 +78,37 @@ pub enum Threshold {
 
 /// What alerts ask of the subscriber table.
 pub trait Quotas: Send + Sync {
-    /// The subscriber's plan, in lower case, and quota.
-    fn terms(&self, subscriber: &Subscriber) -> (Option<&str>, Option<u64>);
+    fn terms(&self, subscriber: &Subscriber, time: Millis) -> Terms<'_>;
+
+    /// Each time at which a subscriber's terms change, oldest first.
+    fn changes(&self) -> &[(Millis, Subscriber)];
+
+    /// Those after the span's first moment, and before its end.
+    fn changes_inside(&self, span: Span) -> &[(Millis, Subscriber)] {
+        let later = &self.changes()[self.changes().partition_point(|(time, _)| *time <= span.start)..];
+        &later[..later.partition_point(|(time, _)| *time < span.end)]
+    }
 }
 
 impl Quotas for SubscriberTable {
-    fn terms(&self, subscriber: &Subscriber) -> (Option<&str>, Option<u64>) {
-        let terms = self.terms(subscriber, Millis::MAX);
-        (terms.plan, terms.quota)
+    fn terms(&self, subscriber: &Subscriber, time: Millis) -> Terms<'_> {
+        self.terms(subscriber, time)
+    }
+
+    fn changes(&self) -> &[(Millis, Subscriber)] {
+        self.changes()
     }
 }
 
 impl Alert {
-    /// The sum at which this alert fires for the subscriber, if it applies to them. Never zero.
+    /// Whether it depends on plans or quotas.
+    pub fn needs_terms(&self) -> bool {
+        matches!(self.above, Threshold::OfQuota(_)) || !self.plans.is_empty()
+    }
+
+    /// The sum at which this alert fires under these terms, if it applies. Never zero.
     #[inline]
-    pub fn threshold(&self, subscriber: &Subscriber, quotas: Option<&dyn Quotas>) -> Option<u64> {
-        if let (Threshold::Fixed(threshold), []) = (self.above, &*self.plans) {
-            return Some(threshold.max(1));
-        }
-        let (plan, quota) = quotas?.terms(subscriber);
+    pub fn threshold(&self, &Terms { plan, quota, .. }: &Terms) -> Option<u64> {
         if !self.plans.is_empty() && !self.plans.iter().any(|ours| plan == Some(ours)) {
             return None;
         }

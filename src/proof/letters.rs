@@ -104,7 +104,7 @@ impl<'a> Post<'a> {
         let windows: Vec<_> = lanes.filter(|lane| !lane.retired).map(|lane| lane.window.clone()).collect();
         let shapes: Vec<_> = windows.iter().map(|window| window.shape.clone()).collect();
         let Summed { added, taken_back, latest, forwarded } =
-            Settled::sum(settled, &shapes, &mut self.states[usize::from(share)].counts);
+            Settled::sum(settled, &shapes, None, &mut self.states[usize::from(share)].counts);
         self.take_back(taken_back, &windows);
         self.apply(added, &windows, latest);
         for (bucket, readings) in forwarded {

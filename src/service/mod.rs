@@ -148,6 +148,7 @@ impl Service<'_> {
         let mut held = BTreeMap::<u16, Holding>::new();
         let mut idle_since = Instant::now();
         loop {
+            self.wait_for_table()?;
             _ = membership.changed.try_recv();
             let assignment = membership.assignment()?;
             let assigned = assignment.clone().unwrap_or_default();
@@ -159,14 +160,15 @@ impl Service<'_> {
                 continue;
             }
             // Before a share is taken, or it would alert by the quotas that a standby started with.
-            self.wait_for_table()?;
             if let Some(table) = self.new_table() {
                 self.mapping = self.mapping.with_table(table);
-                held.values_mut().for_each(|holding| holding.share.ledger.set_quotas(self.quotas()));
+                held.values_mut().for_each(|holding| holding.share.ledger.set_quotas(self.quotas(), now()));
             }
             if let Some((&share, &term)) = assigned.iter().find(|(share, _)| !held.contains_key(share)) {
                 self.enter(Phase::Restoring);
-                held.insert(share, Holding::take(self, &topics, share, term)?);
+                let holding = Holding::take(self, &topics, share, term)?;
+                self.table.compare(holding.share.state.table_rows);
+                held.insert(share, holding);
                 continue;
             }
             if Session::start(self, &topics, &mut held)?.run(&membership)? == Outcome::Finished {

@@ -95,7 +95,9 @@ impl Reader {
             |partition| service.last_offsets.as_ref().map_or(Offset::MAX, |last| *last.get(partition).unwrap_or(&0));
         let (mut collectors, mut slots) = (Vec::new(), Vec::new());
         for (collector, own) in starts.chunk_by(|a, b| share_of(a) == share_of(b)).enumerate() {
-            collectors.push((share_of(&own[0]), Collector::new(&service.rules.shapes(), own.iter().cloned())));
+            let quotas = service.rules.dated(service.quotas().as_ref());
+            collectors
+                .push((share_of(&own[0]), Collector::new(&service.rules.shapes(), own.iter().cloned()).cut_by(quotas)));
             slots.extend(own.iter().enumerate().map(|(cursor, (partition, _))| Slot {
                 collector,
                 cursor,

@@ -64,6 +64,7 @@ impl<'a> Session<'a> {
         let mut starts = Offsets::new();
         for holding in held.values_mut() {
             starts.extend(holding.share.open(&request)?);
+            holding.share.note_table_rows(service.mapping.table().map_or(0, |table| table.rows()));
             holding.share.retention = service.mapping.retention();
         }
         if held.values().any(|holding| holding.share.state.ids_of_version_1.is_some()) {

@@ -100,6 +100,14 @@ impl TableWatch {
     pub fn problem(&self) -> Option<TableProblem> {
         self.shared.lock().problem.clone()
     }
+
+    /// Gives up the table if it looks cut beside the one that a checkpoint was counted with, which had this many rows.
+    pub fn compare(&self, rows: usize) {
+        let mut state = self.shared.lock();
+        if let Some(problem) = state.taken.as_ref().and_then(|version| version.doubt(rows)) {
+            *state = State { taken: None, rows, problem: Some(problem) };
+        }
+    }
 }
 
 impl Shared {

@@ -2,6 +2,7 @@
 
 mod case;
 mod file;
+mod terms;
 
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};

@@ -9,6 +9,7 @@ mod run;
 mod script;
 mod seeds;
 mod stops;
+mod terms;
 mod time_rules;
 mod time_scenarios;
 

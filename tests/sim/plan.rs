@@ -1,13 +1,14 @@
 //! Random configs and traffic. Each seed leaves some troubles out, so that the others are not drowned.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
-use flowtally::engine::{Alert, Groups, Limits, Period, Quotas, Rules, Shape, Threshold, Timing, Window, bucket_of};
+use flowtally::engine::{Alert, Groups, Limits, Period, Rules, Shape, Threshold, Timing, Window, bucket_of};
 use flowtally::record::{MAX_COUNTER, Measure, Millis, Subscriber, Usage};
 use jiff::tz::TimeZone;
 
-use crate::model::{Feed, Knobs, Message};
+use crate::model::{Feed, Knobs, Message, Tariffs};
 
 /// 2026-03-28T23:00:00Z: midnight in Berlin, before a day of 23 hours.
 pub const MIDNIGHT: Millis = 1_774_738_800_000;
@@ -85,6 +86,30 @@ impl Plan {
         let timing = Timing { grace, max_grace: pick(random, &[5000, 30_000, 900_000]), idle: random.i64(1..10_000) };
         let limits = Limits { entries: 1 << 30, replay_entries: pick(random, &[0, 5, 1 << 20]) };
         Rules { windows, alerts, groups: groups(random), timing, limits }
+    }
+
+    /// A new table. Where terms change with time, all of a run's tables change them at the same times: only then
+    /// does every share know what was used before each change, so that the judge can be exact.
+    pub fn quotas(&self, random: &mut Rng) -> Option<Arc<Tariffs>> {
+        let is_dated = !self.reconfigures && !self.saturates && self.steps.is_multiple_of(20);
+        if !is_dated && one_in(random, 6) {
+            return None;
+        }
+        let steps = |subscriber: &Subscriber| {
+            let times = &mut Rng::with_seed(subscriber.fixed_hash() ^ u64::from(self.steps));
+            let count = if is_dated { times.usize(..4) } else { 0 };
+            let time = |_| MIDNIGHT + times.i64(-12..20) * 5000 + pick(times, &[0, 0, 1234]);
+            let froms: BTreeSet<_> = (0..count).map(time).chain([Millis::MIN]).collect();
+            let step = |from| {
+                (
+                    from,
+                    pick(random, &[None, Some("basic"), Some("gold")]),
+                    pick(random, &[None, Some(25), Some(61), Some(100)]),
+                )
+            };
+            (subscriber.clone(), froms.into_iter().map(step).collect())
+        };
+        Some(Arc::new(Tariffs::new(self.subscribers.iter().map(steps).collect())))
     }
 
     /// The same rules with one edit.
@@ -179,15 +204,4 @@ fn alert(random: &mut Rng, number: usize, windows: &[Window]) -> Alert {
 fn groups(random: &mut Rng) -> Groups {
     let names = pick(random, &[&[][..], &[], &["13", "136+137"], &["135+a"]]);
     Groups::new(names.iter().map(|name| (name.to_string(), name.split('+').map(String::from).collect()))).unwrap()
-}
-
-pub fn quotas(random: &mut Rng) -> Option<Arc<dyn Quotas>> {
-    struct Salted(u64);
-    impl Quotas for Salted {
-        fn terms(&self, subscriber: &Subscriber) -> (Option<&str>, Option<u64>) {
-            let random = &mut Rng::with_seed(self.0 ^ subscriber.fixed_hash());
-            (pick(random, &[None, Some("basic"), Some("gold")]), pick(random, &[None, Some(25), Some(61), Some(100)]))
-        }
-    }
-    (!one_in(random, 6)).then(|| Arc::new(Salted(random.u64(..))) as _)
 }

@@ -7,7 +7,7 @@ use flowtally::engine::{Ending, Halt, Offset, Rules};
 
 use crate::judge::{judge, judge_radius};
 use crate::model::{Cluster, Committed, Fact, Fate, Feed, Kind, Message};
-use crate::plan::{MIDNIGHT, Plan, one_in, pick, quotas};
+use crate::plan::{MIDNIGHT, Plan, one_in, pick};
 use crate::radius::{self, Sent};
 
 pub struct Run {
@@ -34,7 +34,8 @@ impl Run {
     pub fn new(plan: Plan, mut random: Rng) -> Self {
         let now = MIDNIGHT - random.i64(0..60_000);
         let mut cluster = Cluster::new(plan.shares, plan.partitions, plan.rules(&mut random), now);
-        (cluster.knobs, cluster.quotas, cluster.is_watched) = (plan.knobs, quotas(&mut random), one_in(&mut random, 2));
+        (cluster.knobs, cluster.quotas, cluster.is_watched) =
+            (plan.knobs, plan.quotas(&mut random), one_in(&mut random, 2));
         cluster.feed = plan.feed;
         let mut reports = Vec::new();
         if plan.feed == Feed::Radius {
@@ -125,7 +126,7 @@ impl Run {
             54..=56 => _ = cluster.commit_all(Ending::NotYet),
             57 if plan.crashes => cluster.start(share),
             58 => {
-                cluster.quotas = quotas(random);
+                cluster.quotas = plan.quotas(random);
                 cluster.reload_quotas(share);
             }
             59..=61 if plan.reconfigures => {

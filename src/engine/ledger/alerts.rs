@@ -4,54 +4,124 @@
 //! fires it again. Only a higher threshold that is then crossed does. A hopping window hands its marks on to the next,
 //! so whoever stays above a threshold is reported once.
 
+use super::terms::{Schedule, Standing};
 use super::work::Work;
-use super::{Change, LaneId};
+use super::{Bucket, Change, LaneId};
 use crate::engine::rows::Heading;
 use crate::engine::view::Over;
-use crate::engine::{Alert, Quotas, Span, Window};
-use crate::record::{Subscriber, Usage};
+use crate::engine::{Alert, Span, Window};
+use crate::record::{Millis, Subscriber, Usage};
 
 /// The alerts on one lane.
 pub struct Watch<'a> {
     pub lane: LaneId,
     pub window: &'a Window,
     pub alerts: Vec<&'a Alert>,
-    pub quotas: Option<&'a dyn Quotas>,
+    pub schedule: Schedule<'a>,
 }
 
 /// A sum that has reached a threshold.
-pub struct Hit<'a> {
-    pub alert: &'a Alert,
-    pub span: Span,
-    pub subscriber: Subscriber,
-    pub threshold: u64,
-    pub value: u64,
-    /// It was below the threshold before this update, as opposed to being found above it.
+struct Hit<'a> {
+    alert: &'a Alert,
+    span: Span,
+    subscriber: Subscriber,
+    threshold: u64,
+    value: u64,
+    /// It was below the threshold before this update or when its terms took over, as opposed to being found above it.
     crossed: bool,
 }
 
+/// What an addition did to the sums of one window.
+#[derive(Default)]
+pub struct Growth<'a> {
+    hits: Vec<Hit<'a>>,
+    /// The sums of those whose terms change in the window. Judging them takes a look at the whole bucket.
+    changing: Vec<(Span, Subscriber, Usage)>,
+}
+
 impl<'a> Watch<'a> {
-    /// The sums that stepped over a threshold when `added` came on top of `before`.
-    pub fn crossings(&self, span: Span, added: &[(Subscriber, Usage)], before: &[Usage]) -> Vec<Hit<'a>> {
-        let mut hits = Vec::new();
-        for &alert in &self.alerts {
-            for ((subscriber, added), before) in added.iter().zip(before) {
+    /// Notes the sums that stepped over a threshold when `added` came on top of `before`.
+    pub fn crossings(&self, span: Span, added: &[(Subscriber, Usage)], before: &[Usage]) -> Growth<'a> {
+        let mut growth = Growth::default();
+        for ((subscriber, added), before) in added.iter().zip(before) {
+            let terms = self.schedule.terms(subscriber, span.start);
+            if terms.until < span.end {
+                growth.changing.push((span, subscriber.clone(), *added));
+                continue;
+            }
+            for &alert in &self.alerts {
                 let before = alert.of.of(before);
                 let value = before.saturating_add(alert.of.of(added));
-                if let Some(threshold) = alert.threshold(subscriber, self.quotas).filter(|t| before < *t && *t <= value)
-                {
-                    hits.push(Hit { alert, span, subscriber: subscriber.clone(), threshold, value, crossed: true });
+                if let Some(threshold) = alert.threshold(&terms).filter(|t| before < *t && *t <= value) {
+                    growth.hits.push(Hit {
+                        alert,
+                        span,
+                        subscriber: subscriber.clone(),
+                        threshold,
+                        value,
+                        crossed: true,
+                    });
                 }
             }
         }
+        growth
+    }
+
+    /// Raises the alerts of a run in this pane, once it has been added.
+    pub fn raise_all(&self, work: &mut Work, growth: Growth, pane: Millis) {
+        growth.hits.into_iter().for_each(|hit| self.raise(work, hit));
+        for (span, subscriber, added) in growth.changing {
+            self.look_at(work, span, &subscriber, Some((pane, added)));
+        }
+    }
+
+    /// Raises one subscriber's alerts. `added` is what has just been added to their sum, with its pane.
+    pub fn look_at(&self, work: &mut Work, span: Span, subscriber: &Subscriber, added: Option<(Millis, Usage)>) {
+        let sum = work.bucket.window_sum(self.lane, span, subscriber);
+        if !sum.is_zero() {
+            self.find(work.bucket, span, subscriber, &sum, added).into_iter().for_each(|hit| self.raise(work, hit));
+        }
+    }
+
+    /// The thresholds that a sum stands at or above, those of earlier terms first.
+    fn find(
+        &self,
+        bucket: &Bucket,
+        span: Span,
+        subscriber: &Subscriber,
+        sum: &Usage,
+        added: Option<(Millis, Usage)>,
+    ) -> Vec<Hit<'a>> {
+        let mut hits = Vec::new();
+        self.schedule.each_standing(bucket, span, subscriber, sum, |Standing { terms, used, used_at_start }| {
+            for &alert in &self.alerts {
+                let value = alert.of.of(&used);
+                let Some(threshold) = alert.threshold(&terms).filter(|threshold| *threshold <= value) else { continue };
+                let before = match (used_at_start, added) {
+                    (Some(at_start), _) => alert.of.of(&at_start),
+                    (None, Some((pane, added))) if pane < terms.until => value.saturating_sub(alert.of.of(&added)),
+                    (None, _) => value,
+                };
+                let crossed = before < threshold;
+                hits.push(Hit { alert, span, subscriber: subscriber.clone(), threshold, value, crossed });
+            }
+        });
         hits
     }
 
-    /// The hit, if this sum stands at or above the alert's threshold.
-    pub fn find(&self, alert: &'a Alert, span: Span, subscriber: &Subscriber, sum: &Usage) -> Option<Hit<'a>> {
-        let value = alert.of.of(sum);
-        let threshold = alert.threshold(subscriber, self.quotas).filter(|threshold| *threshold <= value)?;
-        Some(Hit { alert, span, subscriber: subscriber.clone(), threshold, value, crossed: false })
+    /// Whether a sum stands at or above the alert's threshold under the terms in force.
+    pub fn over(
+        &self,
+        bucket: &Bucket,
+        alert: &Alert,
+        span: Span,
+        subscriber: &Subscriber,
+        sum: &Usage,
+    ) -> Option<Over> {
+        let (value, mut threshold) = (alert.of.of(sum), None);
+        self.schedule.each_standing(bucket, span, subscriber, sum, |last| threshold = alert.threshold(&last.terms));
+        let threshold = threshold.filter(|threshold| *threshold <= value)?;
+        Some(Over { subscriber: subscriber.clone(), threshold, value })
     }
 
     /// Looks at every sum of a window: for a threshold that has changed, or a hopping window that has moved.
@@ -61,8 +131,8 @@ impl<'a> Watch<'a> {
             return;
         }
         let table = work.bucket.window(self.lane, span);
-        let hits = |&alert| table.entries().filter_map(move |(who, sum)| self.find(alert, span, who, sum));
-        let hits: Vec<_> = self.alerts.iter().flat_map(hits).collect();
+        let hits: Vec<_> =
+            table.entries().flat_map(|(who, sum)| self.find(work.bucket, span, who, sum, None)).collect();
         drop(table);
         for hit in hits {
             if let Some(next) = next
@@ -74,7 +144,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    pub fn raise(&self, work: &mut Work, hit: Hit) {
+    fn raise(&self, work: &mut Work, hit: Hit) {
         let earlier = self.mark(work, &hit, hit.span);
         let Hit { alert, span, subscriber, threshold, value, crossed } = hit;
         if earlier.is_none_or(|fired_at| crossed && fired_at < threshold) {

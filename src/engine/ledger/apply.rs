@@ -83,12 +83,15 @@ fn add(work: &mut Work, routes: &[Route], run: Run, watches: &[Watch], digests: 
             work.output.rows.sums(&heading, run.sums.clone());
             is_late = true;
         }
+        if route.slice_for(work.id).is_some() {
+            watches[route.lane].schedule.keep_earlier(work, route.slice, run.pane, &run.sums, Usage::add);
+        }
     }
     work.output.counts.late += if is_late { traffic.records } else { 0 };
 
     let slices = routes.iter().filter_map(|route| route.slice_for(work.id));
     let change = Change::Add { slices: slices.collect(), sums: run.sums };
-    let mut hits = Vec::new();
+    let mut growths = Vec::new();
     work.bucket.apply_watched(&change, |grown, added, before| {
         let (lane, span) = match grown {
             Grown::Totals => {
@@ -104,11 +107,13 @@ fn add(work: &mut Work, routes: &[Route], run: Run, watches: &[Watch], digests: 
             Grown::Slider((lane, start)) => (lane, digests.get(&lane).map(|live| live.0).filter(|s| s.start == start)),
         };
         let Some(span) = span else { return };
-        hits.extend(watches[lane].crossings(span, added, before).into_iter().map(|hit| (lane, hit)));
+        if !watches[lane].alerts.is_empty() {
+            growths.push((lane, watches[lane].crossings(span, added, before)));
+        }
         if let Some((_, digest)) = digests.get_mut(&lane).filter(|(live, _)| *live == span) {
             added.iter().zip(before).for_each(|((subscriber, added), before)| digest.note(subscriber, before, added));
         }
     });
     work.output.journal.change(work.id, change);
-    hits.into_iter().for_each(|(lane, hit)| watches[lane].raise(work, hit));
+    growths.into_iter().for_each(|(lane, growth)| watches[lane].raise_all(work, growth, run.pane));
 }

@@ -54,6 +54,7 @@ impl Buckets {
         let mut size = Size::default();
         for bucket in (0..=BucketId::MAX).map(|id| self.read(id)) {
             let tables = bucket.slices.values().map(Table::len).chain(bucket.marks.values().map(BTreeMap::len));
+            let tables = tables.chain(bucket.earlier.values().map(BTreeMap::len));
             size.subscribers += bucket.totals.len() as u64;
             size.windowed += tables.sum::<usize>() as u64;
             size.remembered += bucket.memory.entries();
@@ -86,6 +87,9 @@ pub struct Bucket {
     slices: Slices,
     /// For a lane, a window's start and an alert: who has set it off, and at which threshold.
     marks: BTreeMap<(LaneId, Millis, String), BTreeMap<Subscriber, u64>>,
+    /// For a lane and a time inside one of its slices at which subscribers' terms change: their sums in the slice
+    /// before that time.
+    earlier: BTreeMap<(LaneId, Millis), BTreeMap<Subscriber, Usage>>,
     pub(super) memory: Memory,
     sliders: BTreeMap<(LaneId, Track), Slider>,
 }
@@ -124,6 +128,13 @@ pub enum Change {
         slices: Vec<SliceId>,
         sums: Sums,
     },
+    /// Sets or drops a subscriber's sum in a slice up to a change of their terms.
+    Earlier {
+        lane: LaneId,
+        until: Millis,
+        subscriber: Subscriber,
+        usage: Option<Usage>,
+    },
 }
 
 storable! { enum Change {
@@ -131,7 +142,8 @@ storable! { enum Change {
     Free { lane, slices, window },
     Mark { lane, start, alert, subscriber, threshold },
     Recall(value),
-    TakeBack { slices, sums }
+    TakeBack { slices, sums },
+    Earlier { lane, until, subscriber, usage }
 } }
 
 /// A table that an addition went into.
@@ -149,16 +161,18 @@ impl Bucket {
             totals: self.totals.to_vec().store(),
             slices: self.slices.iter().map(|(id, table)| (*id, table.to_vec().store())).collect(),
             marks: self.marks.clone().store(),
+            earlier: self.earlier.clone().store(),
             memory: self.memory.clone().store(),
         }
     }
 
-    pub fn restore(current::Bucket { totals, slices, marks, memory }: current::Bucket) -> Self {
+    pub fn restore(current::Bucket { totals, slices, marks, earlier, memory }: current::Bucket) -> Self {
         let table = |sums: current::Sums| sums.into_iter().map(Storable::restore).collect();
         Self {
             totals: table(totals),
             slices: slices.into_iter().map(|(id, sums)| (id, table(sums))).collect(),
             marks: Storable::restore(marks),
+            earlier: Storable::restore(earlier),
             memory: Memory::restore(memory),
             sliders: BTreeMap::new(),
         }
@@ -199,6 +213,13 @@ impl Bucket {
             Change::TakeBack { slices, sums } => self.take_back(slices, sums),
             Change::Free { lane, slices, window } => self.free(*lane, *slices, *window),
             Change::Recall(recall) => self.memory.apply(recall, &mut Settled::default()),
+            Change::Earlier { lane, until, subscriber, usage } => {
+                let sums = self.earlier.entry((*lane, *until)).or_default();
+                match usage {
+                    Some(usage) => sums.insert(subscriber.clone(), *usage),
+                    None => sums.remove(subscriber),
+                };
+            }
             Change::Mark { lane, start, alert, subscriber, threshold } => {
                 self.marks.entry((*lane, *start, alert.clone())).or_default().insert(subscriber.clone(), *threshold);
             }
@@ -228,6 +249,7 @@ impl Bucket {
                 }
             }
         }
+        self.earlier.extract_if((lane, slices.start)..(lane, slices.end), |_, _| true).for_each(drop);
         let marked = (lane, window, String::new())..(lane, window + 1, String::new());
         self.marks.extract_if(marked, |_, _| true).for_each(drop);
         for (_, slider) in self.sliders.range_mut((lane, Track::Live)..=(lane, Track::Behind)) {
@@ -241,7 +263,8 @@ impl Bucket {
     pub(in crate::engine) fn renumbered(self, lanes: &[LaneId]) -> Self {
         let slices = self.slices.into_iter().map(|((lane, start), table)| ((lanes[lane], start), table)).collect();
         let marks = self.marks.into_iter().map(|((lane, start, alert), who)| ((lanes[lane], start, alert), who));
-        Self { slices, marks: marks.collect(), sliders: BTreeMap::new(), ..self }
+        let earlier = self.earlier.into_iter().map(|((lane, until), sums)| ((lanes[lane], until), sums)).collect();
+        Self { slices, marks: marks.collect(), earlier, sliders: BTreeMap::new(), ..self }
     }
 
     pub fn memory(&self) -> &Memory {
@@ -279,6 +302,25 @@ impl Bucket {
         let mut sum = Usage::default();
         within(&self.slices, lane, span).filter_map(|table| table.get(subscriber)).for_each(|usage| sum.add(usage));
         sum
+    }
+
+    /// The same, and quick for a hopping window that a slider shows.
+    pub fn window_sum(&self, lane: LaneId, span: Span, subscriber: &Subscriber) -> Usage {
+        match self.sliders.get(&(lane, Track::Live)).filter(|slider| slider.shows(span)) {
+            Some(slider) => slider.table.get(subscriber).copied().unwrap_or_default(),
+            None => self.usage_in(lane, span, subscriber),
+        }
+    }
+
+    /// A subscriber's sum in a slice up to a change of their terms, if it is kept.
+    pub fn earlier(&self, lane: LaneId, until: Millis, subscriber: &Subscriber) -> Option<Usage> {
+        self.earlier.get(&(lane, until))?.get(subscriber).copied()
+    }
+
+    /// The changes of terms for which the lane keeps such a sum.
+    pub fn changes(&self, lane: LaneId) -> impl Iterator<Item = (Millis, Subscriber)> {
+        let kept = self.earlier.range((lane, Millis::MIN)..(lane, Millis::MAX));
+        kept.flat_map(|((_, until), sums)| sums.keys().map(|subscriber| (*until, subscriber.clone())))
     }
 
     /// Makes [`Bucket::window`] cheap for this hopping window.

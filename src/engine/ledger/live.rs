@@ -1,32 +1,13 @@
 //! Live figures of open windows. They are worked out from the buckets, and never stored.
 
-use std::sync::Arc;
-
 use super::bucket::Track;
-use super::work::{Work, each_bucket};
+use super::work::each_bucket;
 use super::{BucketId, LaneId, Ledger};
 use crate::engine::view::{AlertView, Lookout, Over};
-use crate::engine::{Alert, Quotas, Span, Summary};
+use crate::engine::{Alert, Span, Summary};
 use crate::record::Millis;
 
 impl Ledger {
-    /// Takes new plans and quotas, and alerts for whoever is above a threshold that has not fired for them.
-    pub fn set_quotas(&mut self, quotas: Option<Arc<dyn Quotas>>) {
-        self.quotas = quotas;
-        // Hopping windows are swept when they become live.
-        self.live.clear();
-        let mut outputs = std::mem::take(&mut self.outputs);
-        for (id, lane) in self.index.lanes.iter().enumerate() {
-            let watch = self.watch(id);
-            for open in lane.open().filter(|_| !lane.window.shape.is_hopping() && !watch.alerts.is_empty()) {
-                let jobs = open.load.buckets.iter().map(|bucket| (bucket, ())).collect();
-                let sweep = |work: &mut Work, _: &mut (), ()| watch.sweep(work, open.span, None);
-                each_bucket(&self.buckets, jobs, open.load.sums, &mut outputs, || (), sweep);
-            }
-        }
-        self.outputs = outputs;
-    }
-
     /// Turns the live figures to the windows that they should show at this time.
     pub fn refresh(&mut self, now: Millis) {
         for id in 0..self.index.lanes.len() {
@@ -87,10 +68,8 @@ impl Ledger {
                 let bucket = self.buckets.read(id);
                 let Some(marks) = bucket.marks(lane, span.start, &alert.name) else { continue };
                 let table = bucket.window(lane, span);
-                let hits = marks.keys().filter_map(|who| watch.find(alert, span, who, table.get(who)?));
-                let over: Vec<_> = hits
-                    .map(|hit| Over { subscriber: hit.subscriber, threshold: hit.threshold, value: hit.value })
-                    .collect();
+                let over: Vec<_> =
+                    marks.keys().filter_map(|who| watch.over(&bucket, alert, span, who, table.get(who)?)).collect();
                 view.merge(over.len() as u64, over);
             }
             view

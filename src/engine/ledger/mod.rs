@@ -10,7 +10,9 @@ mod moving;
 mod publish;
 mod recall;
 mod slider;
+mod sweep;
 mod take_back;
+mod terms;
 mod trail;
 mod work;
 
@@ -21,6 +23,7 @@ use self::alerts::Watch;
 pub use self::bucket::{BUCKETS, Bucket, BucketId, Buckets, Change, LaneId, Size, SliceId, bucket_of};
 pub use self::lane::{Lane, Open};
 pub use self::publish::{Closing, Part};
+use self::terms::Schedule;
 pub use self::trail::Hull;
 pub use self::work::Output;
 use super::{Quotas, Rules, Span, Summary, Window};
@@ -95,6 +98,8 @@ pub struct Ledger {
     pub buckets: Arc<Buckets>,
     rules: Arc<Rules>,
     quotas: Option<Arc<dyn Quotas>>,
+    /// How far event time has come for the terms. `None` until the windows have been swept under these quotas.
+    time: Option<Millis>,
     /// For each lane, the open window that live figures show.
     live: BTreeMap<LaneId, (Span, Summary)>,
     /// Open windows that have had records since this was last taken.
@@ -103,23 +108,23 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Goes on from stored state, under rules and quotas that may have changed.
+    /// Goes on from stored state, under rules and quotas that may have changed. [`Ledger::advance`] must come next.
     pub fn new(mut index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>, quotas: Option<Arc<dyn Quotas>>) -> Self {
         index.configure(&rules);
-        let mut ledger = Self::as_stored(index, buckets, rules);
-        ledger.set_quotas(quotas);
-        ledger
+        Self { quotas, ..Self::as_stored(index, buckets, rules) }
     }
 
     /// Leaves the lanes as they are, whatever windows the rules have.
     pub fn as_stored(index: Index, buckets: Arc<Buckets>, rules: Arc<Rules>) -> Self {
         let (live, touched, outputs) = Default::default();
-        Self { index, buckets, rules, quotas: None, live, touched, outputs }
+        Self { index, buckets, rules, quotas: None, time: None, live, touched, outputs }
     }
 
     fn watch(&self, lane: LaneId) -> Watch<'_> {
         let Lane { window, retired, .. } = &self.index.lanes[lane];
-        let alerts = self.rules.alerts.iter().filter(|alert| alert.window == window.name && !retired).collect();
-        Watch { lane, window, alerts, quotas: self.quotas.as_deref() }
+        let alerts: Vec<_> = self.rules.alerts.iter().filter(|alert| alert.window == window.name && !retired).collect();
+        let quotas = self.quotas.as_deref().filter(|_| alerts.iter().any(|alert| alert.needs_terms()));
+        let schedule = Schedule { lane, shape: &window.shape, quotas, time: self.time() };
+        Watch { lane, window, alerts, schedule }
     }
 }

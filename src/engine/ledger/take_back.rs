@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::alerts::Watch;
 use super::lane::{Route, route};
 use super::work::{Work, each_bucket};
 use super::{Change, LaneId, Ledger};
 use crate::engine::rows::{Correction, Heading};
 use crate::engine::{Parcel, Run, Window};
-use crate::record::Millis;
+use crate::record::{Millis, Usage};
 
 impl Ledger {
     /// The sums must have been added before, and `windows` are those that the parcels' panes were cut for.
@@ -20,22 +21,28 @@ impl Ledger {
             routes.entry(run.pane).or_insert_with(|| lanes.iter().map(route).collect());
             sums += run.sums.len() as u64;
         }
-        let names: Vec<_> = self.index.lanes.iter().map(|lane| lane.window.name.as_str()).collect();
+        let mut outputs = std::mem::take(&mut self.outputs);
+        let watches: Vec<_> = (0..self.index.lanes.len()).map(|lane| self.watch(lane)).collect();
         let run = |work: &mut Work, _: &mut (), runs: Vec<Run>| {
-            runs.into_iter().for_each(|run| take(work, &routes[&run.pane], run, &names));
+            runs.into_iter().for_each(|run| take(work, &routes[&run.pane], run, &watches));
         };
         let jobs = parcels.into_iter().map(|parcel| (parcel.bucket, parcel.runs)).collect();
-        each_bucket(&self.buckets, jobs, sums, &mut self.outputs, || (), run);
+        each_bucket(&self.buckets, jobs, sums, &mut outputs, || (), run);
+        self.outputs = outputs;
         // A top list is kept up on the assumption that sums only grow, so the next refresh makes it anew.
         self.live.clear();
     }
 }
 
-fn take(work: &mut Work, routes: &[Route], Run { sums, .. }: Run, names: &[&str]) {
+fn take(work: &mut Work, routes: &[Route], Run { pane, sums }: Run, watches: &[Watch]) {
     sums.iter().for_each(|(_, usage)| work.output.counts.taken_back.add(usage));
     for route in routes {
+        let watch = &watches[route.lane];
         for span in route.late_for(work.id) {
-            work.output.rows.sums(&Heading::correction(Correction::Moved, names[route.lane], span), sums.clone());
+            work.output.rows.sums(&Heading::correction(Correction::Moved, &watch.window.name, span), sums.clone());
+        }
+        if route.slice_for(work.id).is_some() {
+            watch.schedule.keep_earlier(work, route.slice, pane, &sums, Usage::subtract);
         }
     }
     let slices = routes.iter().filter_map(|route| route.slice_for(work.id)).collect();

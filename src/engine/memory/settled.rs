@@ -1,9 +1,10 @@
 //! What readings came to, on its way from a memory to the sums.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::Doubts;
-use crate::engine::{BucketId, Counts, DeltaBuilder, Parcel, Shape, bucket_of};
+use crate::engine::{BucketId, Counts, DeltaBuilder, Parcel, Quotas, Shape, bucket_of};
 use crate::record::{Id, Millis, Reading, Record, Skip, Status, Subscriber, Usage};
 
 #[derive(Debug, Default)]
@@ -75,8 +76,9 @@ impl Settled {
         counts.left_out_bytes = counts.left_out_bytes.saturating_add(left_out);
     }
 
-    pub fn sum(all: Vec<Self>, shapes: &[Shape], counts: &mut Counts) -> Summed {
-        let (mut added, mut taken_back) = (DeltaBuilder::new(shapes), DeltaBuilder::new(shapes));
+    pub fn sum(all: Vec<Self>, shapes: &[Shape], quotas: Option<Arc<dyn Quotas>>, counts: &mut Counts) -> Summed {
+        let builder = || DeltaBuilder::new(shapes).cut_by(quotas.clone());
+        let (mut added, mut taken_back) = (builder(), builder());
         let (mut latest, mut forwarded) = (Millis::MIN, BTreeMap::<_, Vec<_>>::new());
         for mut settled in all {
             settled.count(counts);

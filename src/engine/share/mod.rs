@@ -84,6 +84,7 @@ impl Share {
 
     /// Checks the stored offsets against the topics, and returns where readers must start.
     pub fn open(&mut self, request: &Request) -> Result<Offsets, Halt> {
+        self.ledger.advance(request.now);
         let has_read = self.state.counts.read() + self.commit.counts.read() > 0 || self.state.has_begun;
         let (inputs, reads) = self.state.inputs.reconcile(self.state.id, request, has_read)?;
         self.has_changed |= inputs != self.state.inputs;
@@ -91,6 +92,11 @@ impl Share {
         let starts = reads.iter().map(|read| (read.partition.clone(), read.to)).collect();
         self.progress.reads.extend(reads);
         Ok(starts)
+    }
+
+    pub fn note_table_rows(&mut self, rows: usize) {
+        self.has_changed |= rows != self.state.table_rows;
+        self.state.table_rows = rows;
     }
 
     /// Takes a delta from one of this share's readers.
@@ -144,6 +150,7 @@ impl Share {
             }
             self.decide(time, survey, now);
         }
+        self.ledger.advance(now);
         // Publishing must keep up with reading, or a replay's closed windows would pile up.
         self.has_changed |= self.ledger.is_publishing();
         let parts = self.ledger.publish(self.rows_per_commit.max(std::mem::take(&mut self.applied)));

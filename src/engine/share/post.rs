@@ -97,7 +97,12 @@ impl Share {
     }
 
     pub(super) fn send_sums(&mut self, parcels: Vec<Parcel>, latest: Millis, now: Millis) {
-        for (owner, parcels) in self.by_owner(parcels, |parcel| parcel.bucket) {
+        let mut by_owner = self.by_owner(parcels, |parcel| parcel.bucket);
+        // A share whose own subscribers are silent must also learn that the time of new terms has come.
+        if !by_owner.is_empty() && self.ledger.dated_quotas().is_some() {
+            (0..self.state.id.count).for_each(|share| _ = by_owner.entry(share).or_default());
+        }
+        for (owner, parcels) in by_owner {
             self.send(owner, Message::Sums { parcels, windows: self.rules.windows.clone(), latest }, now);
         }
     }
@@ -117,7 +122,7 @@ impl Share {
     /// The sums are for the same buckets, unless the subscriber table gives their keys to other subscribers.
     fn send_settled(&mut self, settled: Vec<Settled>, now: Millis) {
         let Summed { added, taken_back, latest, forwarded } =
-            Settled::sum(settled, &self.rules.shapes(), &mut self.commit.counts);
+            Settled::sum(settled, &self.rules.shapes(), self.ledger.dated_quotas(), &mut self.commit.counts);
         // Taking back comes first, so that bytes that only move never stand twice in a sum that an alert watches.
         for (owner, parcels) in self.by_owner(taken_back, |parcel| parcel.bucket) {
             self.send(owner, Message::TakeBack { parcels, windows: self.rules.windows.clone() }, now);

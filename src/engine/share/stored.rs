@@ -25,9 +25,23 @@ pub struct State {
     pub is_importing: bool,
     /// Buckets may still hold ids that format version 1 made from the owner, and not from the raw key.
     pub ids_of_version_1: Option<Heard>,
+    /// How many rows the subscriber table has, so that a restart can tell a file that has been cut.
+    pub table_rows: usize,
 }
 
-storable!(State { id, inputs, counts, has_begun, inbox, sent, paused, coordinator, is_importing, ids_of_version_1 });
+storable!(State {
+    id,
+    inputs,
+    counts,
+    has_begun,
+    inbox,
+    sent,
+    paused,
+    coordinator,
+    is_importing,
+    ids_of_version_1,
+    table_rows
+});
 
 /// All that a checkpoint holds of a share.
 pub struct Stored {
@@ -40,8 +54,19 @@ impl Stored {
     pub fn new(id: ShareId) -> Self {
         let (inputs, counts, has_begun, inbox, sent, paused, is_importing, ids_of_version_1) = Default::default();
         let coordinator = (id.number == 0).then(Coordinator::default);
-        let state =
-            State { id, inputs, counts, has_begun, inbox, sent, paused, coordinator, is_importing, ids_of_version_1 };
+        let state = State {
+            id,
+            inputs,
+            counts,
+            has_begun,
+            inbox,
+            sent,
+            paused,
+            coordinator,
+            is_importing,
+            ids_of_version_1,
+            table_rows: 0,
+        };
         Self { state, index: Index::default(), buckets: Arc::default() }
     }
 }

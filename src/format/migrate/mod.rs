@@ -19,6 +19,7 @@ fn state(old: v1::State, index: &v1::Index) -> v2::State {
         id,
         inputs,
         counts: counts(old.counts),
+        table_rows: 0,
         has_begun,
         inbox,
         sent,

@@ -2,14 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Marks, Memory, Recall, Slices, Span, Sums};
+use super::{Marks, Memory, Recall, Slices, Span, Sums, Usage};
 use crate::record::Subscriber;
+
+/// By lane and the time of a change of terms: the sums before it, in the slice that it falls into.
+pub type Earlier = Vec<((usize, i64), Sums)>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Bucket {
     pub totals: Sums,
     pub slices: Slices,
     pub marks: Marks,
+    pub earlier: Earlier,
     pub memory: Memory,
 }
 
@@ -20,4 +24,5 @@ pub enum Change {
     Mark { lane: usize, start: i64, alert: String, subscriber: Subscriber, threshold: u64 },
     Recall(Recall),
     TakeBack { slices: Vec<(usize, i64)>, sums: Sums },
+    Earlier { lane: usize, until: i64, subscriber: Subscriber, usage: Option<Usage> },
 }

@@ -34,6 +34,7 @@ pub struct State {
     pub coordinator: Option<Coordinator>,
     pub is_importing: bool,
     pub ids_of_version_1: Option<Heard>,
+    pub table_rows: usize,
 }
 
 #[derive(Serialize, Deserialize)]

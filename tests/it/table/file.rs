@@ -70,6 +70,26 @@ fn a_service_that_starts_without_a_good_table_waits_for_one() {
 }
 
 #[test]
+fn a_restart_does_not_take_a_file_that_has_just_lost_many_rows() {
+    let job = Job::new(1).with(TABLE);
+    write(&job, WHOLE);
+    job.catch_up();
+    job.produce(&[Record::new("sim", at("10:00:00"), 5)]);
+    write(&job, "match,subscriber\nother,B\n");
+    let service = job.start(&[]);
+    wait_for_health(&service, "error", "has 1 row where it had 2");
+    write(&job, WHOLE);
+    job.wait_committed(&service);
+    service.stop();
+
+    write(&job, "match,subscriber\nsim,C\n");
+    age(&job, 57);
+    job.produce(&[Record::new("sim", at("10:00:00"), 20)]);
+    job.catch_up();
+    assert_eq!(totals(&job), "C 20, cust123 5");
+}
+
+#[test]
 fn a_service_that_waits_for_a_table_can_be_stopped() {
     let job = Job::new(1).with(TABLE);
     let service = job.start(&[]);

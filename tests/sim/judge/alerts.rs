@@ -1,9 +1,9 @@
 //! An alert fires in the commit that crosses its threshold, and never again.
 
 use flowtally::engine::{Alert, Rules, Shape, Span};
-use flowtally::record::Subscriber;
+use flowtally::record::Terms;
 
-use super::{Cell, Judge, has_closed, naive};
+use super::{Cell, Judge, has_closed, naive, terms};
 use crate::model::{Committed, Row};
 
 impl<'a> Judge<'a> {
@@ -12,9 +12,13 @@ impl<'a> Judge<'a> {
         let cell = book.cells.get_mut(row.subscriber()).unwrap_or_else(|| panic!("no records: {row:?}"));
         let alert = commit.rules.alerts.iter().find(|alert| alert.name == row.alert && alert.window == row.window);
         let alert = alert.unwrap_or_else(|| panic!("not in the config: {row:?}"));
-        let mut thresholds = commit.quotas.iter().map(|q| naive::threshold(alert, row.subscriber(), q.as_deref()));
-        assert!(thresholds.any(|threshold| threshold == Some(row.threshold)), "wrong threshold: {row:?}");
-        assert!((row.threshold..=alert.of.of(&cell.most.usage())).contains(&row.value), "wrong value: {row:?}");
+        let mut all =
+            commit.quotas.iter().flat_map(|table| terms::begun(table, row.span(), row.subscriber(), cell, commit));
+        let is_right = |terms: Terms| {
+            naive::threshold(alert, &terms) == Some(row.threshold)
+                && (row.threshold..=alert.of.of(&cell.used_before(terms.until))).contains(&row.value)
+        };
+        assert!(all.any(is_right), "wrong threshold or value: {row:?} {cell:?}");
         let mut earlier = cell.alerts.iter().chain(&cell.carried).filter(|(name, _)| *name == row.alert);
         assert!(earlier.all(|(_, threshold)| *threshold < row.threshold), "twice: {row:?} {cell:?}");
         cell.alerts.push((row.alert.clone(), row.threshold));
@@ -30,11 +34,23 @@ impl<'a> Judge<'a> {
                 let Some(held) = cell.held() else { continue };
                 let before = std::mem::replace(&mut cell.held_before, held);
                 for alert in alerts().filter(|_| step(&commit.rules, id.0).is_none()) {
-                    let threshold = threshold(alert, subscriber, commit).filter(|&t| t <= alert.of.of(&held));
-                    let Some(threshold) = threshold else { continue };
-                    let has_crossed = alert.of.of(&before) < threshold && commit.quotas.len() == 1;
-                    let fits = |(name, at): &(String, u64)| *name == alert.name && (*at == threshold || !has_crossed);
-                    assert!(cell.alerts.iter().any(fits), "{alert:?} is missing in {id:?} for {subscriber}: {cell:?}");
+                    let all = terms::begun(commit.quotas.last().unwrap(), id.1, subscriber, cell, commit);
+                    for terms in &all {
+                        let used = if terms.until < id.1.end { cell.used_before(terms.until) } else { held };
+                        let Some(threshold) = naive::threshold(alert, terms).filter(|&t| t <= alert.of.of(&used))
+                        else {
+                            continue;
+                        };
+                        let before = if terms.from > id.1.start { cell.used_before(terms.from) } else { before };
+                        let has_crossed = alert.of.of(&before) < threshold && commit.quotas.len() == 1;
+                        // Of several terms, a higher threshold may have fired first.
+                        let is_it = |at: u64| at == threshold || (all.len() > 1 && at > threshold);
+                        let fits = |(name, at): &(String, u64)| *name == alert.name && (is_it(*at) || !has_crossed);
+                        assert!(
+                            cell.alerts.iter().any(fits),
+                            "{alert:?} is missing in {id:?} for {subscriber}: {cell:?}"
+                        );
+                    }
                 }
             }
         }
@@ -43,13 +59,15 @@ impl<'a> Judge<'a> {
     /// Whoever leaves a hopping window above a threshold, with records in the next, is not reported there again.
     pub(super) fn leave_hopping_window(&mut self, row: &'a Row, commit: &Committed) {
         let Some(step) = step(&commit.rules, &row.window).filter(|_| self.is_constant(&row.window)) else { return };
+        let leaving = &self.books[&(&*row.window, row.span())].cells[row.subscriber()];
+        let in_force = terms::in_force(row.span(), row.subscriber(), leaving, commit);
         let next = self.books.get_mut(&(&row.window, shift(row.span(), step)));
         let Some(cell) = next.and_then(|book| book.cells.get_mut(row.subscriber())).filter(|cell| cell.usage.is_none())
         else {
             return;
         };
         for alert in commit.rules.alerts.iter().filter(|alert| alert.window == row.window) {
-            let threshold = threshold(alert, row.subscriber(), commit).filter(|&t| t <= alert.of.of(&row.usage()));
+            let threshold = naive::threshold(alert, &in_force).filter(|&t| t <= alert.of.of(&row.usage()));
             // A stray window may be published after its successor has fired by itself, earlier in this commit.
             let (before, now) = (alert.of.of(&cell.held_before), alert.of.of(&cell.most.usage()));
             let is_own = |other: &Row| other.alert == alert.name && other.span() == shift(row.span(), step);
@@ -66,7 +84,7 @@ impl<'a> Judge<'a> {
             let Some(step) = step(rules, &alert.window) else { continue };
             for (&(name, span), book) in self.books.iter().filter(|((name, _), _)| *name == alert.window) {
                 for (subscriber, cell) in &book.cells {
-                    let Some(threshold) = naive::threshold(alert, subscriber, None) else { continue };
+                    let Some(threshold) = naive::threshold(alert, &Terms::NONE) else { continue };
                     let is_above =
                         |cell: &Cell| cell.usage.or(cell.held()).is_some_and(|sum| alert.of.of(&sum) >= threshold);
                     let before = self.books.get(&(name, shift(span, -step))).and_then(|b| b.cells.get(subscriber));
@@ -77,11 +95,6 @@ impl<'a> Judge<'a> {
             }
         }
     }
-}
-
-/// The one in force at the end of the commit.
-pub(super) fn threshold(alert: &Alert, subscriber: &Subscriber, commit: &Committed) -> Option<u64> {
-    naive::threshold(alert, subscriber, commit.quotas.last().unwrap().as_deref())
 }
 
 /// `None` unless the window hops.

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use flowtally::engine::view::Over;
 use flowtally::engine::{Span, Sums};
 
-use super::alerts::{step, threshold};
-use super::{Id, Judge, has_closed, naive};
+use super::alerts::step;
+use super::{Id, Judge, has_closed, naive, terms};
 use crate::model::Committed;
 
 impl Judge<'_> {
@@ -24,7 +24,9 @@ impl Judge<'_> {
             let Some(sums) = self.held((name, *span), commit) else { continue };
             for shown in view.alerts.iter().filter(|shown| shown.alert.window == name) {
                 let over = sums.iter().filter_map(|(subscriber, usage)| {
-                    let (value, threshold) = (shown.alert.of.of(usage), threshold(&shown.alert, subscriber, commit)?);
+                    let terms =
+                        terms::in_force(*span, subscriber, &self.books[&(name, *span)].cells[subscriber], commit);
+                    let (value, threshold) = (shown.alert.of.of(usage), naive::threshold(&shown.alert, &terms)?);
                     (value >= threshold).then_some((Reverse(value), subscriber, threshold))
                 });
                 let mut over: Vec<_> = over.collect();

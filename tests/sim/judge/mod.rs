@@ -5,6 +5,7 @@ mod live;
 mod naive;
 mod radius;
 mod rows;
+mod terms;
 mod totals;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -42,6 +43,8 @@ struct Cell {
     most: Wide,
     /// Those of them that came while the share had it too.
     least: Wide,
+    /// The same records as in `most`, one by one.
+    facts: Vec<Fact>,
     /// What the window held at the share's last commit.
     held_before: Usage,
     usage: Option<Usage>,
@@ -98,6 +101,7 @@ pub fn judge(cluster: &Cluster, lost: &[Fact]) {
     }
     judge.books.iter().for_each(|(&id, book)| judge.window(id, book));
     judge.hopping_alerts();
+    terms::check_time(cluster);
     totals::check(cluster);
 }
 
@@ -119,6 +123,7 @@ impl<'a> Judge<'a> {
             let cell = self.books.entry((name, span)).or_default().cells.entry(&fact.subscriber).or_default();
             cell.share = Some(commit.share);
             cell.most.add(&fact.usage);
+            cell.facts.push(fact.clone());
             if Arc::ptr_eq(read_under, &commit.rules) || naive::has_window(&commit.rules, name, span) {
                 cell.least.add(&fact.usage);
             }

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use flowtally::engine::{Alert, Period, Quotas, Rules, Shape, Span, Summary, Sums, Tally, Threshold};
-use flowtally::record::{Millis, Subscriber, Usage};
+use flowtally::engine::{Alert, Period, Rules, Shape, Span, Summary, Sums, Tally, Threshold};
+use flowtally::record::{Millis, Subscriber, Terms, Usage};
 use jiff::{Timestamp, ToSpan};
 
 /// A sum too wide to saturate.
@@ -84,8 +84,7 @@ pub fn summary(mut sums: Sums, groups: &[String], top: usize) -> Summary {
     Summary { all, groups, top: sums }
 }
 
-pub fn threshold(alert: &Alert, subscriber: &Subscriber, quotas: Option<&dyn Quotas>) -> Option<u64> {
-    let (plan, quota) = quotas.map_or((None, None), |quotas| quotas.terms(subscriber));
+pub fn threshold(alert: &Alert, &Terms { plan, quota, .. }: &Terms) -> Option<u64> {
     let applies = alert.plans.is_empty() || alert.plans.iter().any(|ours| Some(&**ours) == plan);
     let threshold = match alert.above {
         Threshold::Fixed(threshold) => threshold,

@@ -60,6 +60,7 @@ impl Cluster {
             now,
             rules: node.rules.clone(),
             quotas: std::mem::replace(&mut node.quotas, newest_quotas),
+            time: ledger.time(),
             began_after: self.history.len(),
             read: messages.iter().flat_map(|&(p, offset)| self.inputs[p].get(offset).facts.iter().cloned()).collect(),
             messages,

@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use flowtally::engine::view::View;
-use flowtally::engine::{Counts, Lane, Offset, Quotas, Rules, Span};
+use flowtally::engine::{Counts, Lane, Offset, Rules, Span};
 use flowtally::record::{Millis, Subscriber, Usage};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::Fact;
+use super::{Fact, Tariffs};
 
 pub struct Committed {
     pub share: u16,
     pub now: Millis,
     pub rules: Arc<Rules>,
     /// Each table of quotas that was in force since the share's last commit.
-    pub quotas: Vec<Option<Arc<dyn Quotas>>>,
+    pub quotas: Vec<Option<Arc<Tariffs>>>,
+    /// How far the share takes event time to have come.
+    pub time: Millis,
     /// How many transactions had been committed when this one began.
     pub began_after: usize,
     /// The input partition and offset of each message that it read.

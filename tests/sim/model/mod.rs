@@ -4,6 +4,7 @@ mod commit;
 mod feed;
 mod history;
 mod log;
+mod terms;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use self::commit::Transaction;
 pub use self::feed::{Fact, Feed, Message};
 pub use self::history::{Committed, Kind, Row};
 pub use self::log::Log;
+pub use self::terms::Tariffs;
 
 const TOPIC: &str = "traffic";
 
@@ -43,7 +45,7 @@ pub struct Cluster {
     pub knobs: Knobs,
     /// What the next share to start reads as its config.
     pub rules: Arc<Rules>,
-    pub quotas: Option<Arc<dyn Quotas>>,
+    pub quotas: Option<Arc<Tariffs>>,
     pub feed: Feed,
     pub start: Start,
     pub accepts_gaps: bool,
@@ -75,7 +77,7 @@ pub struct Node {
     pub share: Share,
     pub rules: Arc<Rules>,
     writer: Writer,
-    quotas: Vec<Option<Arc<dyn Quotas>>>,
+    quotas: Vec<Option<Arc<Tariffs>>>,
     parser: Parser,
     collector: Collector,
     cursors: Vec<Cursor>,
@@ -145,7 +147,7 @@ impl Cluster {
         };
         writer.least_image_bytes = self.knobs.least_image_bytes.unwrap_or(writer.least_image_bytes);
         let next_mail = stored.state.inbox.next;
-        let mut running = Share::new(stored, id, self.rules.clone(), self.quotas.clone())?;
+        let mut running = Share::new(stored, id, self.rules.clone(), as_quotas(&self.quotas))?;
         running.rows_per_commit = self.knobs.rows_per_commit;
         running.retention = self.feed.mapping().retention();
 
@@ -172,7 +174,8 @@ impl Cluster {
             quotas: vec![self.quotas.clone()],
             parser: Parser::new(self.feed.mapping()),
             cursors: starts.iter().map(cursor).collect(),
-            collector: Collector::new(&self.rules.shapes(), starts),
+            collector: Collector::new(&self.rules.shapes(), starts)
+                .cut_by(self.rules.dated(as_quotas(&self.quotas).as_ref())),
             next_mail,
             transaction: None,
         });
@@ -223,7 +226,7 @@ impl Cluster {
     /// The share reads the table of quotas again.
     pub fn reload_quotas(&mut self, share: usize) {
         let Some(node) = self.seats[share].node.as_mut().filter(|node| node.transaction.is_none()) else { return };
-        node.share.ledger.set_quotas(self.quotas.clone());
+        node.share.ledger.set_quotas(as_quotas(&self.quotas), self.now);
         node.quotas.push(self.quotas.clone());
     }
 
@@ -234,6 +237,10 @@ impl Cluster {
     pub fn rows(&self) -> impl Iterator<Item = (Millis, &Row)> {
         self.history.iter().flat_map(|commit| commit.rows.iter().map(|row| (commit.now, row)))
     }
+}
+
+fn as_quotas(tariffs: &Option<Arc<Tariffs>>) -> Option<Arc<dyn Quotas>> {
+    tariffs.clone().map(|tariffs| tariffs as _)
 }
 
 pub fn restore<'a>(records: impl IntoIterator<Item = (Offset, &'a Vec<u8>)>) -> Result<Option<Restored>, Damage> {
