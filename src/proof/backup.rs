@@ -27,7 +27,7 @@ pub fn export(admin: &Admin, config: &Config) -> anyhow::Result<Archive> {
     );
     ensure!(
         !snapshot.has_unread_letters && snapshot.shares.iter().all(Stored::is_at_rest),
-        "the service is stopped but not drained: a window is half published, or sums are on their way between shares. \
+        "the service is stopped but not drained: a window is half published, or sums are still on their way. \
          Run `flowtally run --until-end` first"
     );
     let origin = Origin { name: config.name.clone(), shares: snapshot.shares.len() as u16, written: now() };

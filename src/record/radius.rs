@@ -85,8 +85,7 @@ impl Radius {
             session,
             nas: Self::nas(line),
             status,
-            // Some send 0 for "unknown".
-            age: line.counter(Role::SessionTime)?.and_then(|age| u32::try_from(age).ok()).filter(|&age| age > 0),
+            age: line.counter(Role::SessionTime)?.and_then(|age| u32::try_from(age).ok()),
             counters: counters.map(|(count, _)| count),
             widths: counters.map(|(_, width)| width),
         })

@@ -14,6 +14,7 @@ mod generate;
 mod http;
 mod monitoring;
 mod page;
+mod radius;
 mod recipes;
 mod secured;
 mod send;

@@ -194,6 +194,15 @@ fn what_stays_ambiguous_gets_the_lower_bill_and_is_counted() {
 }
 
 #[test]
+fn updates_in_the_second_of_their_start_belong_to_it() {
+    let earlier = [start(-100), stop(0, 100, &up(5000))];
+    counts_in_any_order(
+        &[&earlier[..], &[start(0), update(0, 0, 70), update(0, 0, 90), update(1, 1, 100)]].concat(),
+        5100,
+    );
+}
+
+#[test]
 fn a_hand_over_that_carries_the_counters_along_is_one_run() {
     let again = request("Start", 300, &up(700));
     counts_in_any_order(&[start(0), stop(300, 300, &up(700)), again, update(600, 600, 800)], 800);

@@ -72,6 +72,7 @@ fn run(old: v1::Session, began: i64, is_whole: bool) -> Vec<v2::Point> {
         time: began + age,
         status,
         age: u32::try_from(age / 1000).ok(),
+        is_young: age <= 4000,
         counters: [0; 4],
         widths: [v2::Width::Absent; 4],
         subscriber: old.held.as_ref().map(|held| held.subscriber.clone()),

@@ -105,6 +105,7 @@ pub struct Point {
     pub time: i64,
     pub status: Status,
     pub age: Option<u32>,
+    pub is_young: bool,
     pub counters: [u64; 4],
     pub widths: [Width; 4],
     pub subscriber: Option<Subscriber>,

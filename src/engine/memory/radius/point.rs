@@ -17,6 +17,8 @@ pub struct Point {
     pub status: Status,
     /// Seconds since the session began. A Start has 0.
     pub age: Option<u32>,
+    /// It says that it was made in its session's first seconds.
+    pub is_young: bool,
     /// A 0 says nothing, because some NASes send it for "unknown".
     pub counters: Counters,
     pub widths: [Width; 4],
@@ -27,14 +29,17 @@ pub struct Point {
     pub is_merged: bool,
 }
 
-storable!(Point { time, status, age, counters, widths, subscriber, booked, is_merged });
+storable!(Point { time, status, age, is_young, counters, widths, subscriber, booked, is_merged });
 
 impl Point {
     pub fn new(record: &Record, report: &Report) -> Self {
+        let is_start = report.status == Status::Start;
         Self {
             time: record.time,
             status: report.status,
-            age: if report.status == Status::Start { Some(0) } else { report.age },
+            // Some NASes send 0 for "unknown".
+            age: if is_start { Some(0) } else { report.age.filter(|&age| age > 0) },
+            is_young: is_start || report.age.is_some_and(|age| Millis::from(age) * 1000 <= 2 * JITTER),
             counters: report.counters,
             widths: report.widths,
             subscriber: Some(record.subscriber.clone()),
@@ -55,13 +60,12 @@ impl Point {
     /// Sorts reports by time, and is equal only for copies. A session's first seconds sort a little later, so that
     /// the Stop of the session before comes ahead of a Start that is dated alike.
     pub fn order(&self) -> (Millis, u8, Option<u32>, Counters) {
-        let is_young = self.age.is_some_and(|age| Millis::from(age) * 1000 <= 2 * JITTER);
         let rank = match self.status {
             Status::Start => 0,
             Status::Update => 1,
             Status::Stop => 2,
         };
-        let (time, rank) = if is_young { (self.time + JITTER, rank + 3) } else { (self.time, rank) };
+        let (time, rank) = if self.is_young { (self.time + JITTER, rank + 3) } else { (self.time, rank) };
         (time, rank, self.age, self.counters)
     }
 
