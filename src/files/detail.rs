@@ -43,7 +43,7 @@ fn attribute(line: &[u8]) -> Option<(&str, &[u8])> {
 
 enum Value {
     Number(u64),
-    Text(String),
+    Text(Vec<u8>),
 }
 
 fn attributes<'a>(entry: &[&'a [u8]]) -> Result<Vec<(&'a str, Value)>, &'static str> {
@@ -81,8 +81,8 @@ fn attributes<'a>(entry: &[&'a [u8]]) -> Result<Vec<(&'a str, Value)>, &'static 
 /// `None` if its quote is not closed.
 fn value(written: &[u8]) -> Option<Value> {
     let [b'"', quoted @ ..] = written else {
-        let text = String::from_utf8_lossy(written);
-        return Some(text.parse().map_or_else(|_| Value::Text(text.into()), Value::Number));
+        let number = str::from_utf8(written).ok().and_then(|text| text.parse().ok());
+        return Some(number.map_or_else(|| Value::Text(written.into()), Value::Number));
     };
     let (mut rest, mut bytes) = (quoted, Vec::with_capacity(quoted.len()));
     while rest != b"\"" {
@@ -100,8 +100,7 @@ fn value(written: &[u8]) -> Option<Value> {
         bytes.push(byte);
         rest = &rest[length..];
     }
-    // Bytes that are not UTF-8 are spelled out, so that different values stay different.
-    Some(Value::Text(String::from_utf8(bytes).unwrap_or_else(|error| error.as_bytes().escape_ascii().to_string())))
+    Some(Value::Text(bytes))
 }
 
 /// An attribute that stands several times becomes an array.
@@ -123,14 +122,54 @@ fn write_object(mut attributes: Vec<(&str, Value)>, out: &mut Vec<u8>) {
     out.push(b'}');
 }
 
-/// The module escapes a text, slashes too, and then writes the result as a JSON string.
+/// The module escapes a text, and then writes the result as a JSON string.
 fn write_value(value: &Value, out: &mut Vec<u8>) {
-    let as_string = |text: &str| serde_json::to_string(text).expect("any text is a JSON string").replace('/', "\\/");
     match value {
         Value::Number(number) => out.extend(itoa::Buffer::new().format(*number).bytes()),
         Value::Text(text) => {
-            let once = as_string(text);
-            out.extend(as_string(&once[1..once.len() - 1]).bytes());
+            let mut once = Vec::with_capacity(text.len());
+            escape(text, &mut once);
+            out.push(b'"');
+            escape(&once, out);
+            out.push(b'"');
         }
     }
+}
+
+/// As json-c does it: slashes too, and bytes that are not UTF-8 stay as they are.
+fn escape(text: &[u8], out: &mut Vec<u8>) {
+    for &byte in text {
+        match byte {
+            b'"' | b'\\' | b'/' => out.extend([b'\\', byte]),
+            b'\x08' => out.extend(b"\\b"),
+            b'\x0c' => out.extend(b"\\f"),
+            b'\n' => out.extend(b"\\n"),
+            b'\r' => out.extend(b"\\r"),
+            b'\t' => out.extend(b"\\t"),
+            ..b' ' => out.extend(format!("\\u{byte:04x}").bytes()),
+            _ => out.push(byte),
+        }
+    }
+}
+
+#[test]
+fn an_entry_becomes_the_values_that_freeradius_writes_for_it() {
+    // The texts are those of FreeRADIUS 3.2.1's two modules for one request.
+    let entry = br#"Mon Mar  2 09:00:00 2026
+	User-Name = "CORP\\eva \"x\"/y"
+	Acct-Session-Id = "a/1\tb\377"
+	Cisco-AVPair = "a=b"
+	Cisco-AVPair = "c=d"
+	Tunnel-Type:1 = VLAN
+	Delegated-IPv6-Prefix = 2001:db8::/56
+	Acct-Input-Octets = 5
+"#;
+    let json = [
+        &br#"{"Acct-Input-Octets":5,"Acct-Session-Id":"a\\\/1\\tb"#[..],
+        b"\xff",
+        br#"","Cisco-AVPair":["a=b","c=d"],"Delegated-IPv6-Prefix":"2001:db8::\\\/56","Tunnel-Type":"VLAN","#,
+        br#""User-Name":"CORP\\\\eva \\\"x\\\"\\\/y"}"#,
+        &[b'\n'; 8],
+    ];
+    assert_eq!(to_json(0, entry, &mut Vec::new()).escape_ascii().to_string(), json.concat().escape_ascii().to_string());
 }

@@ -33,20 +33,20 @@ pub fn own_columns(head: &[u8]) -> Option<&'static str> {
 
 /// Why a layout that fits is likely not the file's.
 pub fn doubt(layout: Layout, records: &[Record], head: &[u8]) -> Option<&'static str> {
-    let rows: Vec<_> = cells(head).collect();
-    let is_number = |row: &Vec<String>| row.get(2).is_some_and(|cell| cell.parse::<u64>().is_ok());
-    let is_total = |position| rows.iter().all(|row| is_total_at(row, position));
+    let has_no_address = || {
+        let is_number = |row: &Vec<String>| row.get(2).is_some_and(|cell| cell.parse::<u64>().is_ok());
+        2 * cells(head).filter(is_number).count() > records.len()
+    };
+    // One row, however often it stands, may add up by chance.
+    let has_total = || {
+        (3..5).any(|position| cells(head).all(|row| is_total_at(&row, position)))
+            && records.iter().any(|record| record.usage != records[0].usage)
+    };
     match layout {
         Layout::Json => None,
         _ if are_row_ids(records) => Some("the subscribers would be running numbers, which look like row ids"),
-        Layout::PhoneData if 2 * rows.iter().filter(|row| is_number(row)).count() > rows.len() => {
-            Some("the third column would be an address, and is a number")
-        }
-        Layout::Counters
-            if rows.windows(2).any(|pair| pair[0].get(1..) != pair[1].get(1..)) && (3..5).any(is_total) =>
-        {
-            Some("a counter would be the sum of the two before it, as a total is")
-        }
+        Layout::PhoneData if has_no_address() => Some("the third column would be an address, and is a number"),
+        Layout::Counters if has_total() => Some("a counter would be the sum of the two before it, as a total is"),
         _ => None,
     }
 }

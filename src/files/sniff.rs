@@ -135,17 +135,23 @@ impl Sniffer {
         let (reading, how) = match mapping {
             // Columns are given by position precisely to overrule the names.
             Ok(mapping) if self.configured.spec().columns.is_none() => (Reading::new(mapping, Breaks::Unquoted), "by"),
-            Err(why) if self.configured.is_json() => return Err(Unreadable::Doubtful(format!("line {line}: {why}"))),
+            Err(why) if self.configured.is_json() => {
+                let what = self.configured.spec().layout.and_then(tools::what);
+                let hint = what.map_or(String::new(), |what| format!("; this layout reads {what}"));
+                return Err(Unreadable::Doubtful(format!("line {line}: {why}{hint}")));
+            }
             _ => (positional(&self.configured, &head[end..]).0, "by position, below"),
         };
         Ok(Reading { preamble: end, choice: Some(format!("{how} its header row{place}")), ..reading })
     }
 
     fn without_its_header(&self, layout: Layout, head: &[u8]) -> Result<Reading, Unreadable> {
-        match tools::usual_header(layout, head).map(|names| self.configured.with_header(names, Separator::Auto)) {
+        match tools::usual_header(layout, head)
+            .map(|names| self.configured.with_header(names.as_bytes(), Separator::Auto))
+        {
             Some(Ok(mapping)) => Ok(Reading {
                 choice: Some(format!("by {layout}'s usual columns")),
-                ..Reading::new(mapping, Breaks::All)
+                ..Reading::new(mapping, Breaks::Unquoted)
             }),
             _ => Err(Unreadable::Doubtful(format!(
                 "it has no header row, and the columns of {layout} differ between versions: write it again with \

@@ -9,7 +9,7 @@ use super::rejects::BadLine;
 use crate::record::{Collected, Parser, Reason, Record, Sieve, Times, Weight, is_label};
 
 /// Subtotals of subtotals, and a grand total.
-const LEVELS: u128 = 3;
+const LEVELS: u64 = 3;
 
 /// What one file's blocks have shown so far.
 #[derive(Default)]
@@ -104,7 +104,8 @@ fn weigh(rows: &[Row]) -> Weight {
 }
 
 fn add_up(labelled: Weight, others: Weight) -> bool {
-    (1..=LEVELS).any(|times| (labelled.up, labelled.down) == (times * others.up, times * others.down))
+    (1..=LEVELS)
+        .any(|times| (labelled.up, labelled.down) == (others.up.wrapping_mul(times), others.down.wrapping_mul(times)))
 }
 
 /// As `Total Fitness` may be, and `North total` or `Subtotal North` is not.

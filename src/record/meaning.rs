@@ -43,6 +43,33 @@ impl LastTime {
         self.time = Some(time);
         Ok(time)
     }
+
+    /// Whether the text is the last time but for other minutes and seconds, and so a time too. It saves parsing.
+    #[inline]
+    pub fn is_in_its_hour(&self, text: &[u8]) -> bool {
+        let (Some((hour, rest)), Some((last_hour, last_rest))) =
+            (text.split_first_chunk::<13>(), self.text.split_first_chunk())
+        else {
+            return false;
+        };
+        let (Some(mut zone), Some(mut last_zone)) = (after_seconds(rest), after_seconds(last_rest)) else {
+            return false;
+        };
+        if let ([b'.', fraction @ ..], [b'.', last_fraction @ ..]) = (zone, last_zone) {
+            (zone, last_zone) = (fraction, last_fraction);
+            while let ([b'0'..=b'9', rest @ ..], [b'0'..=b'9', last_rest @ ..]) = (zone, last_zone) {
+                (zone, last_zone) = (rest, last_rest);
+            }
+        }
+        hour == last_hour && hour[12].is_ascii_digit() && zone.iter().eq(last_zone)
+    }
+}
+
+/// What follows `:MM:SS`.
+#[inline(always)]
+fn after_seconds(text: &[u8]) -> Option<&[u8]> {
+    let [b':', b'0'..=b'5', b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9', rest @ ..] = text else { return None };
+    Some(rest)
 }
 
 /// Whether no byte is a control character or beyond ASCII.
@@ -55,6 +82,7 @@ fn is_printable(text: &[u8]) -> bool {
         word | word.wrapping_add(EACH) | word.wrapping_sub(0x20 * EACH)
     };
     match text.last_chunk() {
+        Some(last) if text.len() <= 16 => (faults(last) | text.first_chunk().map_or(0, faults)) & (0x80 * EACH) == 0,
         Some(last) => text.as_chunks().0.iter().fold(faults(last), |all, word| all | faults(word)) & (0x80 * EACH) == 0,
         None => text.iter().all(|byte| (b' '..=b'~').contains(byte)),
     }
@@ -212,6 +240,7 @@ impl<'a> Line<'a> {
         }
         let own = match number.and_then(|count| self.mapping.times.usual_epoch(count)) {
             Some(time) => time,
+            None if matches!(dating, Dating::Checked) && last.is_in_its_hour(self.text(Role::Time)) => 0,
             None => self.unusual_time(last)?,
         };
         match dating {

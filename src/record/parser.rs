@@ -149,7 +149,9 @@ impl Parser {
         let framed = opened == 0 && self.is_framed();
         let mut number = 0;
         while !rest.is_empty() {
-            if let (Some(quick), Some(times)) = (&mut self.quick, quick_times) {
+            if let (Some(quick), Some(times)) = (&mut self.quick, quick_times)
+                && quick.is_worth_trying()
+            {
                 number += quick.read_on(&mut rest, times, sieve.as_deref_mut(), sink);
             }
             let header = if framed && rest[0] == 0 { CONFLUENT_HEADER.min(rest.len()) } else { 0 };
@@ -171,6 +173,7 @@ impl Parser {
     }
 
     /// Among flows, RADIUS reports and a database's rows, only a row that is no record can be a total.
+    #[inline(always)]
     fn row(
         &mut self,
         row: &[u8],

@@ -15,6 +15,8 @@ use crate::record::{Millis, Record, Sink, Times, Usage, number};
 const CELLS: usize = 190;
 const BYTES: usize = 4096;
 
+const PATIENCE: usize = 16;
+
 /// Where a role's column is.
 #[derive(Clone, Copy)]
 pub(super) enum Column {
@@ -35,7 +37,11 @@ pub(in crate::record) struct Quick {
     /// Where each cell starts, and where one more would. Beyond [`CELLS`] there is room for 64 more separators.
     starts: Box<[u32; 256]>,
     format: TimeFormat,
+    /// Whether the format takes both seconds and milliseconds.
+    has_epochs: bool,
     last_time: LastTime,
+    /// How many lines in a row it has not read.
+    misses: usize,
 }
 
 impl Quick {
@@ -51,8 +57,17 @@ impl Quick {
             most: most.min(CELLS),
             starts: Box::new([0; 256]),
             format: format.clone(),
+            has_epochs: [1_000_000_000, 1_000_000_000_000].iter().all(|&count| format.usual_epoch(count).is_some()),
             last_time: LastTime::default(),
+            misses: 0,
         })
+    }
+
+    /// Whether to try the next line. After many misses, only some are tried, so that an untidy file is not read twice.
+    #[inline(always)]
+    pub fn is_worth_trying(&mut self) -> bool {
+        self.misses += 1;
+        self.misses < PATIENCE || self.misses.is_multiple_of(PATIENCE)
     }
 
     /// Takes lines off the text until one is not tidy, and returns how many. It always leaves some text.
@@ -75,6 +90,9 @@ impl Quick {
         }
         if let Some(sieve) = sieve {
             sieve.others.add(weight);
+        }
+        if lines > 0 {
+            self.misses = 0;
         }
         *text = rest;
         lines
@@ -104,12 +122,9 @@ impl Quick {
         let time = match (times, line.cell(self.time)) {
             (Times::Ignored, _) | (Times::Checked, None) => 0,
             (Times::Needed, None) => return None,
-            (_, Some(cell)) => match line.number(self.time).and_then(|count| self.format.usual_epoch(count)) {
-                Some(time) => time,
-                None => spelled_time(&text[cell], &self.format, &mut self.last_time)?,
-            },
+            (Times::Checked, Some(cell)) if is_usual_epoch(text, cell.clone(), self.has_epochs) => 0,
+            (_, Some(cell)) => other_time(text, cell, times, &self.format, &mut self.last_time)?,
         };
-        let time = if times == Times::Needed { time } else { 0 };
         let name = &text[line.cell(self.subscriber)?];
         if minds_labels {
             let is_first = matches!(self.subscriber, Column::Left(0));
@@ -185,6 +200,30 @@ impl Cut<'_> {
     }
 }
 
+/// Seconds or milliseconds of this era, known without working out how many.
+#[inline(always)]
+fn is_usual_epoch(text: &[u8], Range { start, end }: Range<usize>, has_epochs: bool) -> bool {
+    let is_digits = |at| number::non_digits(number::word(text, at)) == 0;
+    has_epochs && matches!(end - start, 10 | 13) && (text[start] != b'0') & is_digits(start) & is_digits(end - 8)
+}
+
+#[inline(always)]
+fn other_time(
+    text: &[u8],
+    cell: Range<usize>,
+    times: Times,
+    format: &TimeFormat,
+    last: &mut LastTime,
+) -> Option<Millis> {
+    let epoch = number::digits_in(text, cell.start, cell.len()).and_then(|count| format.usual_epoch(count));
+    let time = match epoch {
+        Some(time) => time,
+        None if times == Times::Checked && last.is_in_its_hour(&text[cell.clone()]) => 0,
+        None => spelled_time(&text[cell], format, last)?,
+    };
+    Some(if times == Times::Needed { time } else { 0 })
+}
+
 #[inline(never)]
 fn spelled_time(cell: &[u8], format: &TimeFormat, last: &mut LastTime) -> Option<Millis> {
     let cell = cell.trim_ascii();
@@ -220,6 +259,9 @@ mod tests {
             "Total",
             "2026-03-01 08:00",
             "46000",
+            "2026-03-01T08:00:59Z",
+            "2026-03-01T08:59:00Z",
+            "2026-03-01T08:61:00Z",
         ];
         let damages = [" ", "\"", "\t", ",", "=", "\"\"", "\u{feff}", "\r", "9", &",".repeat(150), &"\t".repeat(250)];
         let mut quickly = 0;

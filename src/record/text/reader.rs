@@ -116,7 +116,7 @@ impl Reader {
     fn has_null_cells(&self, bytes: &[u8], text: Value, separator: u8) -> bool {
         let separators = memchr::memchr_iter(separator, &bytes[text.start as usize..text.end as usize]).count();
         let cells = separators + usize::from(separator != UNQUOTED);
-        self.columns.has_nulls && separator != b' ' && cells == self.columns.left.len()
+        self.columns.has_nulls && separator != b' ' && cells >= self.columns.left.len()
     }
 
     /// Between spaces an empty column is only a wider gap, and a `...` makes up for it. A counter that slips is not a

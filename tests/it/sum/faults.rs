@@ -159,6 +159,10 @@ fn a_bad_time_is_rejected_without_a_window_too_and_a_missing_one_is_not() {
         good.clone() + &json("\"ts\":-5,") + &json("\"ts\":null,"),
         log("1772323200").repeat(10) + &log("garbage") + &log("1772323200").repeat(11),
         "ts,phone,up,down\n".to_owned() + &row("2026-02-30 08:00") + &row("2026-03-01 08:00").repeat(21),
+        "ts,phone,up,down\n".to_owned()
+            + &row("2026-03-01T08:59:59.25Z")
+            + &row("2026-03-01T08:61:59.25Z")
+            + &row("2026-03-01T08:00:00.50Z").repeat(20),
     ] {
         let finished = sum(file, "--fields records").exits(1).says(&["1 rejected"]);
         assert_eq!(finished.stdout, "21\n");

@@ -163,6 +163,18 @@ fn a_radacct_row_that_is_cut_short_or_has_no_user_is_rejected() {
 }
 
 #[test]
+fn radacct_needs_no_header_if_it_has_the_usual_columns() {
+    let row = |realm: &str, class: &str| {
+        let (times, nulls) = ("2026-03-01 22:00:00\t\\N\t\\N", "\t\\N".repeat(10));
+        format!("1\ts1\tu1\tida\t{realm}\t192.0.2.1\t\t\t{times}\t300\t60\tRADIUS\t\t\t10\t20{nulls}{class}\n")
+    };
+    assert_eq!(sum_by(RADACCT, &row("isp", "\t\\N"), "").succeeds().stdout, "ida 10 20\n");
+    sum_by("", &row("isp", "\t\\N"), "").exits(2).says(&["--layout radacct"]);
+    // As wide, but with a column before the NAS's address that shifts the counters.
+    sum_by(RADACCT, &row("group\tisp", ""), "").exits(2).says(&["no header row"]);
+}
+
+#[test]
 fn joined_logs_are_read_and_filters_know_their_columns() {
     for (config, file, filter) in [(ZEEK, CONN_LOG, "proto = 'udp'"), (NFDUMP, NFDUMP_CSV, "pr = 'UDP'")] {
         let config = config.replace(" }", &format!(", skip = [{{ {filter} }}] }}"));
