@@ -85,6 +85,7 @@ impl<'a> Session<'a> {
 
     pub fn run(mut self, membership: &Membership) -> anyhow::Result<Outcome> {
         let (mut due, mut footprint, mut shown) = (Instant::now(), Footprint::default(), Shown::default());
+        let mut has_committed_all = false;
         loop {
             self.gather(due, membership)?;
             due = Instant::now() + self.service.config.checkpoint_every;
@@ -95,12 +96,14 @@ impl<'a> Session<'a> {
                 continue;
             }
             self.hand_over()?;
-            if self.ending == Ending::NotYet && self.has_read_all() {
-                self.ending = Ending::AllRead;
-            }
-            let is_last = self.ending != Ending::NotYet;
+            let is_last = self.has_read_all();
             let has_all_mail =
                 self.exchange.as_mut().map_or(Ok(true), |mail| mail.deliver(self.service, self.held, is_last))?;
+            // The end comes only once the last records have reached the shares that own them. Any sooner, one share's
+            // RADIUS reports would be booked ahead of the others', and could fire a false alert.
+            if self.ending == Ending::NotYet && has_all_mail && has_committed_all {
+                self.ending = Ending::AllRead;
+            }
             let inputs = self.service.admin.require(&self.service.config.input.topics)?;
             if let Some((input, _)) = inputs.iter().zip(&self.inputs).find(|(now, before)| now.id != before.id) {
                 return Err(Halt::Recreated { topic: input.topic.to_string() }.into());
@@ -113,6 +116,7 @@ impl<'a> Session<'a> {
             let before = self.held.len();
             self.held.retain(|share, held| assigned.get(share) == Some(&held.term));
             let has_committed = self.commit(Some(&ends))?;
+            has_committed_all = is_last;
             let is_settled = has_all_mail && !has_committed;
             shown.refresh(self.service, self.held, &ends, is_settled || is_stopping);
             footprint.follow(self.held.values().map(|held| held.share.entries()).sum(), is_settled);
@@ -124,7 +128,7 @@ impl<'a> Session<'a> {
                 return Ok(Outcome::Changed);
             } else if is_settled && self.ending == Ending::AllRead && self.service.options.close_windows {
                 self.ending = Ending::CloseWindows;
-            } else if is_settled && is_last {
+            } else if is_settled && self.ending != Ending::NotYet {
                 return Ok(Outcome::Finished);
             }
             if is_last || !has_all_mail || self.held.values().any(|held| held.share.ledger.is_publishing()) {

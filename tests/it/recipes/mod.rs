@@ -2,6 +2,7 @@
 
 mod flows;
 mod freeradius;
+mod month;
 pub mod nas;
 mod netflow;
 mod shippers;
