@@ -73,6 +73,26 @@ need_goflow2() {
   ln -sf "$cache/goflow2-$version/goflow2" "$cache/bin/goflow2"
 }
 
+# Builds the released commit, from which the tests upgrade, and sets $FLOWTALLY_TEST_RELEASED to its binary.
+need_released() {
+  local commit=8626293 source
+  export FLOWTALLY_TEST_RELEASED=$cache/released-$commit/flowtally
+  [ ! -x "$FLOWTALLY_TEST_RELEASED" ] || return 0
+  git cat-file -e "$commit" || { echo "please fetch the history, which has the released commit $commit" >&2; exit 1; }
+  echo "building the released commit $commit" >&2
+  source=$(mktemp -d "$cache/source.XXXXXX")
+  git archive "$commit" | tar -x -C "$source"
+  # Under a name of its own it can share our target folder, and so the compiled dependencies, without replacing our
+  # build. It is built for a test, because that picks the dependencies' features as our own tests do.
+  sed -i 's/^name = "flowtally"$/name = "released"/' "$source/Cargo.toml" "$source/Cargo.lock"
+  printf '[lib]\nname = "flowtally"\n' >> "$source/Cargo.toml"
+  local target=${CARGO_TARGET_DIR:-target}
+  cargo test --locked --no-run --test layers --manifest-path "$source/Cargo.toml" --target-dir "$target"
+  install -D "$target/debug/released" "$FLOWTALLY_TEST_RELEASED.part"
+  mv "$FLOWTALLY_TEST_RELEASED.part" "$FLOWTALLY_TEST_RELEASED"
+  rm -rf "$source"
+}
+
 # Starts a broker on a free port and sets $brokers. When the shell exits, it ends with all others started from here.
 start_broker() {
   KAFKA_DATA=$(mktemp -d)

@@ -25,3 +25,4 @@ pub mod support;
 mod table;
 mod totals;
 mod tutorial;
+mod upgrade;
