@@ -116,7 +116,10 @@ fn is_title(line: &[u8], record: &[u8]) -> bool {
         && matches!(*numbers, [Ok(1970..2100)] | [Ok(1..=31), Ok(1970..2100)])
         && cells.len() > 2;
     let is_record_like = !numbers.is_empty() || cells.len() == separator.split(record).len();
-    text.contains(char::is_alphabetic) && !text.contains('{') && (is_date || !is_record_like)
+    text.contains(char::is_alphabetic)
+        && !text.contains('{')
+        && text.matches('"').count() % 2 == 0
+        && (is_date || !is_record_like)
 }
 
 /// Also a damaged one, such as `5.2GB`. A date is none.

@@ -109,6 +109,9 @@ impl Sniffer {
             Purpose::Sums if is_guess && !reading.mapping.is_json() && !is_dated() => Times::Ignored,
             Purpose::Sums | Purpose::Sending => Times::Checked,
         };
+        if reading.times == Times::Ignored && reading.mapping.has_time() && fits(&reading) {
+            reading.choice = reading.choice.map(|choice| choice + ", without its times, none of which can be read");
+        }
         Ok(reading)
     }
 
@@ -229,10 +232,15 @@ fn positional(mapping: &Mapping, head: &[u8]) -> (Reading, Collected) {
     if mapping.is_json() || !unwrap.is_empty() {
         return best;
     }
+    // Logs have stray quotes, so a cell of several lines is believed only where it explains a line that does not fit.
+    if !best.1.rejects.is_empty() && head.contains(&b'"') {
+        let quoted = try_with(Separator::Auto, Breaks::Unquoted);
+        if quoted.1.rejects.len() <= best.1.rejects.len() {
+            best = quoted;
+        }
+    }
     if head.contains(&b'\t') {
-        // Logs have stray quotes, so they count only where they explain something.
-        let quoted = head.contains(&b'"').then(|| try_with(Separator::Auto, Breaks::Unquoted));
-        return quoted.filter(|quoted| quoted.1.rejects.len() < best.1.rejects.len()).unwrap_or(best);
+        return best;
     }
     for (separator, byte) in [(Separator::Comma, b','), (Separator::Semicolon, b';')] {
         if lines(head).filter(|line| line.contains(&byte)).count() > fitting(&best.1) / 2 {

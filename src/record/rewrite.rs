@@ -108,7 +108,7 @@ impl Rewriter {
 
 fn is_counter(role: Role) -> bool {
     use Role::*;
-    !matches!(role, Time | Subscriber | Src | Dst | Status | Session | Nas)
+    !matches!(role, Time | Subscriber | Src | Dst | Status | Session | Nas | NasIpv6 | NasIdentifier)
 }
 
 /// Bytes that are not UTF-8 are spelled out, so that different ids stay different.

@@ -149,6 +149,16 @@ fn a_subscriber_with_a_line_break_or_a_control_character_is_rejected() {
 }
 
 #[test]
+fn a_subscriber_of_two_lines_is_rejected_without_a_header_too() {
+    for file in ["\"b\nc\",3,4\nA,1,2\nA,1,2\n", "A,1,2\n\"b\nc\",3,4\nA,1,2\n"] {
+        for separator in [",", "\t", ";"] {
+            let finished = sum(file.replace(',', separator), "").exits(1).says(&["line break", "1 rejected"]);
+            assert_eq!(finished.stdout, tsv(&["A 2 4 6"]));
+        }
+    }
+}
+
+#[test]
 fn a_bad_time_is_rejected_without_a_window_too_and_a_missing_one_is_not() {
     let json = |ts| format!("{{{ts}\"phone\":\"137\",\"up_bytes\":1,\"down_bytes\":2}}\n");
     let good = json("\"ts\":1772323200,").repeat(20);

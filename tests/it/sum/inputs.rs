@@ -213,6 +213,6 @@ fn a_file_beside_its_own_archive_is_counted_once() {
 #[test]
 fn a_date_column_in_an_unknown_spelling_costs_only_windows() {
     let file = "date,phone,up,down\n03/01/2026,A,1,2\n03/02/2026,A,1,2\n";
-    assert_eq!(sum(file, "").succeeds().stdout, tsv(&["A 2 4 6"]));
+    assert_eq!(sum(file, "").succeeds().says(&["without its times"]).stdout, tsv(&["A 2 4 6"]));
     sum(file, "--window day").exits(1).says(&["time_format"]);
 }

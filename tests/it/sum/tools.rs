@@ -119,7 +119,7 @@ fn a_report_without_a_time_is_dated_by_its_arrival_less_its_delay() {
 #[test]
 fn a_detail_file_and_the_json_of_the_same_requests_agree_in_filters_and_ids() {
     let stop = r#"{"User-Name":"CORP\\\\zoë","NAS-IP-Address":"192.0.2.1","NAS-Port-Id":"ge-0\\\/0\\\/1","Acct-Session-Id":"007","Acct-Status-Type":"Stop","Acct-Session-Time":590,"Acct-Input-Octets":70,"Acct-Output-Octets":4,"Acct-Output-Gigawords":1,"Event-Timestamp":"Mar  1 2026 23:59:50 UTC"}"#;
-    let config = FREERADIUS.replace(" }", ", keep = [{ Acct-Session-Id = '007' }] }");
+    let config = FREERADIUS.replace(" }", ", keep = [{ NAS-Port-Id = 'ge-0/0/1' }] }");
     let desk = Desk::new().with("in/detail", DETAIL).with("in/json", stop).with("c.toml", config);
     let finished = desk.sh("flowtally sum in -c c.toml --fields up_bytes").succeeds();
     assert_eq!(finished.says(&["3 records, 1 subscriber"]).stdout, "70\n");
