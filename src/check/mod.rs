@@ -13,6 +13,7 @@ use anyhow::{anyhow, ensure};
 pub use self::requirements::requirements;
 use self::sample::Sample;
 use crate::config::Config;
+use crate::engine::Counts;
 use crate::kafka::{Admin, Cluster, Description, Resource};
 use crate::report::counted;
 use crate::service::{Need, Topics};
@@ -47,6 +48,9 @@ fn online(config: &Config, marks: &mut Marks<impl Write>) -> io::Result<()> {
     let Ok(inputs) = inputs else { return Ok(()) };
     match Sample::take(config, &admin, &inputs) {
         Ok(sample) if marks.stage("records", [sample.judge(config)])? => {
+            if let Some(absent) = sample.counts.absent_direction(&Counts::default()) {
+                marks.line('!', "directions", &absent)?;
+            }
             marks.stage("output", [Ok(estimate::rows_a_day(&config.rules, &sample.traffic))]).map(drop)
         }
         Ok(_) => Ok(()),
@@ -70,10 +74,13 @@ impl<W: Write> Marks<W> {
         let has_passed = bad.is_empty();
         let shown = if has_passed { good } else { bad }.into_iter();
         let text = shown.map(|finding| finding.unwrap_or_else(|error| format!("{error:#}"))).collect::<Vec<_>>();
-        let text = text.join("\n").replace('\n', &format!("\n{:14}", ""));
         self.failed.extend((!has_passed).then_some(name));
-        writeln!(self.out, "{} {name:<12}{text}", if has_passed { '✓' } else { '✗' })?;
+        self.line(if has_passed { '✓' } else { '✗' }, name, &text.join("\n"))?;
         Ok(has_passed)
+    }
+
+    fn line(&mut self, mark: char, name: &str, text: &str) -> io::Result<()> {
+        writeln!(self.out, "{mark} {name:<12}{}", text.replace('\n', &format!("\n{:14}", "")))
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::bail;
 use super::estimate::Traffic;
 use super::suggest;
 use crate::config::Config;
-use crate::engine::{Input, Offset, Partition, timestamp};
+use crate::engine::{Counts, Input, Offset, Partition, timestamp};
 use crate::kafka::{Admin, Description, Error, Mark};
 use crate::record::{Collected, Mapping, Millis, Parser, Reading, Record, Rejected, Sink, Skip};
 use crate::report::printable;
@@ -24,6 +24,8 @@ pub struct Sample {
     /// The newest last.
     messages: Vec<Message>,
     pub traffic: Traffic,
+    /// Of the records behind `traffic`: their sums, and the flows with one end.
+    pub counts: Counts,
 }
 
 pub struct Message {
@@ -58,12 +60,15 @@ impl Sample {
 
         let bytes: usize = messages.iter().flat_map(|message| &message.value).map(Vec::len).sum();
         let (mut traffic, mut parser) = (Traffic::default(), Parser::new(&config.input.mapping));
+        let mut counts = Counts::default();
         newest(MAX_MESSAGES.min(MAX_BYTES * messages.len() / bytes.max(1)), &mut |index, input| {
             let mut found = Collected::default();
             parser.message(input.value, input.timestamp, &mut found);
+            counts.one_ended += found.one_ended;
+            found.records.iter().for_each(|record| counts.traffic.add(&record.usage));
             found.records.into_iter().for_each(|record| traffic.add(index, record.time, record.subscriber));
         })?;
-        Ok(Self { messages, traffic })
+        Ok(Self { messages, traffic, counts })
     }
 
     /// Fails if more are rejected than not.

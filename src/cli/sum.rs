@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::{WrongCall, args};
 use crate::config::{Config, parse};
-use crate::engine::{Groups, Shape, Table};
+use crate::engine::{Counts, Groups, Shape, Table};
 use crate::files::{self, Input, Purpose, Sniffer, Split, Summed, Unreadable};
 use crate::record::{Measure, case_advice};
 use crate::report::{self, Field, Format, Section, counted, printable};
@@ -141,6 +141,9 @@ fn tell(tally: &Summed, inputs: &[Input], kept: Option<&Path>, written: bool) ->
     let names = tally.totals().flat_map(Table::entries).map(|(name, _)| name);
     if let Some(advice) = case_advice(names, |name| tally.total_of(name).is_some()) {
         tracing::warn!("{advice}");
+    }
+    if let Some(absent) = tally.counts.absent_direction(&Counts::default()) {
+        tracing::warn!("{absent}");
     }
     let mut count =
         format!("{}, {}", counted(tally.counts.counted, "record"), counted(tally.subscribers(), "subscriber"));

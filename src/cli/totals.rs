@@ -11,8 +11,9 @@ use crate::config::parse;
 use crate::engine::{Span, Sums, Table};
 use crate::kafka::{self, Admin};
 use crate::proof::{Scope, Snapshot, persist, window};
-use crate::record::Subscriber;
+use crate::record::{Subscriber, pool};
 use crate::report::{Options, Section};
+use crate::service::now;
 
 /// Print committed sums from the checkpoint, whether or not the service runs
 #[derive(clap::Args)]
@@ -82,6 +83,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let found: BTreeSet<_> = sections.iter().flat_map(|section| &section.rows).map(|row| &row.0).collect();
         if found.len() < wanted.len() {
             warn!("no records for {} of the {} subscribers asked for", wanted.len() - found.len(), wanted.len());
+            let is_gone = |who: &Subscriber| !found.contains(who) && config.input.mapping.is_unclaimed(who, now());
+            if wanted.iter().any(is_gone) {
+                warn!("what a prefix that never sent has received may be under {}; `explain` lists it", pool());
+            }
         }
     }
     report.write(sections, &mut std::io::stdout())?;

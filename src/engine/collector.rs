@@ -135,7 +135,9 @@ impl Visit<'_> {
         let Collector { cursors, sampler, delta, raw_bytes, closed_to, hops, .. } = self.collector;
         *raw_bytes += if record.time < *closed_to { *hops * 64 } else { 0 };
         let Cursor { read, times } = &mut cursors[self.partition];
-        read.first.get_or_insert(record.time);
+        if read.first.len() < WINDOW_OF_TIMES {
+            read.first.push(record.time);
+        }
         if times.len() == WINDOW_OF_TIMES {
             times.pop_front();
         }
@@ -174,6 +176,10 @@ impl Sink for Visit<'_> {
 
     fn default_sampling(&mut self) {
         self.collector.delta.counts.default_sampled += 1;
+    }
+
+    fn one_ended(&mut self) {
+        self.collector.delta.counts.one_ended += 1;
     }
 
     fn skip(&mut self, why: Skip) {

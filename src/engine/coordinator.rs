@@ -89,6 +89,7 @@ impl Coordinator {
         let touched: BTreeSet<_> = self.touched.values().flatten().collect();
         let watermark = time.watermark.map(|watermark| watermark.min(self.pacer.booked_to()));
         let mut decision = Decision::default();
+        let lacks_records = self.time.lacks_records(timing);
         let mut room = MOST_CLOSING.saturating_sub(self.closing.len());
         for (id, lane) in lanes.iter().enumerate() {
             let is_forced = lane.retired || survey.ending == Ending::CloseWindows;
@@ -102,7 +103,7 @@ impl Coordinator {
             // After the last record of all, a window is whole if any clock has passed it.
             let whole_to = if lane.retired { time.watermark } else { time.highest_clock() };
             for &span in &due {
-                let partial = whole_to < Some(span.end) || self.time.gaps.iter().any(|gap| gap.overlaps(&span));
+                let partial = whole_to < Some(span.end) || lacks_records(span);
                 self.open.remove(&(id, span));
                 let (top, summary) = (lane.window.top, Summary::default());
                 self.closing.insert((id, span), Gathering { missing: shares, top, partial, summary });

@@ -22,6 +22,8 @@ pub struct Counts {
     pub future_dated: u64,
     /// Flows that had no sampling rate of their own, and were scaled by the default.
     pub default_sampled: u64,
+    /// Flows that named only one of their ends. It is not stored.
+    pub one_ended: u64,
     /// The size of the messages read.
     pub input_bytes: u64,
     /// The sum of all running sums, and `taken_back` on top.
@@ -49,7 +51,7 @@ storable!(Counts {
     ambiguous_reports,
     left_out_bytes,
     alerts
-});
+} unstored { one_ended });
 
 impl Counts {
     pub fn skip(&mut self, why: Skip, records: u64) {
@@ -79,11 +81,28 @@ impl Counts {
         self.taken_back.subtract(&traffic);
     }
 
+    /// Says which direction the flows since `before` lack, if they name one end and all their traffic goes one way.
+    pub fn absent_direction(&self, before: &Self) -> Option<String> {
+        let mut traffic = self.traffic;
+        traffic.subtract(&before.traffic);
+        let (direction, end) = match (traffic.up_bytes, traffic.down_bytes) {
+            _ if self.one_ended <= before.one_ended => return None,
+            (1.., 0) => ("download", "destination"),
+            (0, 1..) => ("upload", "source"),
+            _ => return None,
+        };
+        Some(format!(
+            "one direction is absent: the flows name no {end}, so every {direction} is 0. Have the collector report \
+             both ends; for pmacct, set `aggregate: src_host, dst_host`"
+        ))
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.counted += other.counted;
         self.late += other.late;
         self.future_dated += other.future_dated;
         self.default_sampled += other.default_sampled;
+        self.one_ended += other.one_ended;
         self.input_bytes += other.input_bytes;
         self.traffic.add(&other.traffic);
         self.taken_back.add(&other.taken_back);

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::time::TimeSample;
-use super::{BucketId, Closing, Halt, Offset, Parcel, Part, Partition, Read, Recall, Sightings, Span, Window};
+use super::{BucketId, Closing, Halt, Offset, Parcel, Part, Partition, Pooled, Read, Recall, Sightings, Span, Window};
 use crate::format::{Storable, Version, storable};
 use crate::record::{Millis, NasId};
 
@@ -32,6 +32,10 @@ pub enum Message {
     TakeBack { parcels: Vec<Parcel>, windows: Vec<Window> },
     /// To share 0, with or after the RADIUS reports that it describes. `newest` is the time of the newest of them.
     Sighted { nases: BTreeMap<NasId, Sightings>, newest: Millis, folds_case: bool },
+    /// To all, ahead of the sums of flows that name only one end.
+    OneEnded,
+    /// To the share that has the pool of unused prefixes.
+    Pooled(Pooled),
 }
 
 storable! { enum Message {
@@ -43,7 +47,9 @@ storable! { enum Message {
     Readings(value),
     Remind(value),
     TakeBack { parcels, windows },
-    Sighted { nases, newest, folds_case }
+    Sighted { nases, newest, folds_case },
+    OneEnded,
+    Pooled(value)
 } }
 
 #[derive(Debug, Default)]

@@ -87,8 +87,8 @@ pub struct Read {
     pub partition: Partition,
     pub from: Offset,
     pub to: Offset,
-    /// The time of the first counted record.
-    pub first: Option<Millis>,
+    /// The times of the first few counted records.
+    pub first: Vec<Millis>,
     /// The times of the last few.
     pub last: Vec<Millis>,
     /// What was left out just before `from`.
@@ -99,7 +99,7 @@ storable!(Read { partition, from, to, first, last, gap });
 
 impl Read {
     pub fn at(partition: Partition, offset: Offset) -> Self {
-        Self { partition, from: offset, to: offset, first: None, last: Vec::new(), gap: None }
+        Self { partition, from: offset, to: offset, first: Vec::new(), last: Vec::new(), gap: None }
     }
 }
 

@@ -22,6 +22,7 @@ mod share;
 mod summary;
 mod table;
 mod time;
+mod unused;
 pub mod view;
 mod window;
 
@@ -33,8 +34,8 @@ pub use halt::Halt;
 pub use inputs::{Bounds, Gap, Inputs, Offset, Offsets, Partition, Position, Read, Request, ShareId, Source};
 pub use journal::{Frame, Journal};
 pub use ledger::{
-    BUCKETS, Bucket, BucketId, Buckets, Change, Closing, Hull, Index, Lane, LaneId, Ledger, Open, Output, Part, Size,
-    SliceId, bucket_of,
+    BUCKETS, Bucket, BucketId, Buckets, Change, Closing, Hull, Index, Lane, LaneId, Ledger, Open, Output, Part, Pooled,
+    Size, SliceId, bucket_of,
 };
 pub use memory::{Booking, Doubts, Heard, Memory, Recall, Settled, Settler, Sightings, Summed};
 pub(crate) use positions::prefetch;
@@ -44,4 +45,5 @@ pub use share::{Commit, Share, State, Stored};
 pub use summary::{Summary, Tally};
 pub use table::{Key, Table};
 pub use time::{Ending, Survey};
+pub use unused::Pooler;
 pub use window::{Period, Shape, Span, timestamp};

@@ -285,6 +285,10 @@ impl Sink for Worker {
         self.unsettled.sight(nas, time, None);
     }
 
+    fn one_ended(&mut self) {
+        self.counts.one_ended += 1;
+    }
+
     fn default_sampling(&mut self) {
         self.counts.default_sampled += 1;
     }

@@ -77,6 +77,8 @@ fn worst(status: &Status, minute: Option<&Rate>, before: &Counts, commit_every: 
         (Level::Warning, format!("rejecting {:.1}% of records: see the rejects topic", 100.0 * rejected / records))
     } else if lag > 10_000 && lag as f64 > records * (commit_every + PATIENCE).as_secs_f64() {
         (Level::Warning, format!("catching up: {} records wait in Kafka", HumanCount(lag)))
+    } else if let Some(absent) = status.committed.absent_direction(before) {
+        (Level::Warning, absent)
     } else if redated > 0 {
         let advice = "check the producers' clocks and `timezone`";
         let records = counted(redated, "record");

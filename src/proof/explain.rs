@@ -3,13 +3,13 @@
 use foldhash::HashMap;
 use tracing::{info, warn};
 
-use super::audit::Why;
+use super::audit::{Why, poolable};
 use super::replay::{Loss, Replay, Visitor};
 use super::{Scope, Snapshot};
 use crate::config::Config;
-use crate::engine::{Booking, Offset, Partition, Span, bucket_of};
+use crate::engine::{Booking, Offset, Partition, Span};
 use crate::kafka::Admin;
-use crate::record::{Id, Millis, Record, Report, Status, Subscriber, Usage};
+use crate::record::{Id, Millis, Record, Report, Status, Subscriber, Usage, pool};
 
 /// What one record added.
 pub struct Evidence {
@@ -75,7 +75,7 @@ pub struct Explanation {
 
 /// Lists committed records only, so that they add up to what `totals` says.
 pub fn explain(admin: &Admin, config: &Config, subscriber: &Subscriber, span: Span) -> anyhow::Result<Explanation> {
-    let scope = Scope { subscribers: std::slice::from_ref(subscriber), with_offsets: true, with_rows: false };
+    let scope = Scope { subscribers: &[subscriber.clone(), pool()], with_offsets: true, with_rows: false };
     let snapshot = Snapshot::read(admin, config, scope)?;
     let replay = Replay::new(admin, config, &snapshot, false)?;
     let (finders, outcome) = replay.run(|| Finder {
@@ -91,12 +91,21 @@ pub fn explain(admin: &Admin, config: &Config, subscriber: &Subscriber, span: Sp
         found.add(&finder.total);
     }
     records.sort_by(|a, b| (a.time, &a.partition, a.offset).cmp(&(b.time, &b.partition, b.offset)));
-    let bucket = bucket_of(subscriber);
-    let running = snapshot.owner(bucket).buckets.read(bucket).totals().get(subscriber).copied().unwrap_or_default();
+    let running = snapshot.running(subscriber).unwrap_or_default();
     let is_remapped = snapshot.positions().any(|(_, position)| position.mapped_from > position.first);
     let loss = replay.losses.first().copied().or(is_remapped.then_some(Loss::Remapped)).map(Why::Input);
     let doubt = loss.or(snapshot.has_forgotten_sessions().then_some(Why::SessionsExpired));
     let doubt = doubt.or(outcome.late_copies.first().map(|_| Why::LateCopy));
+    let doubt = match snapshot.running(&pool()) {
+        Some(_) if *subscriber == pool() => Some(Why::Pool),
+        Some(pooled)
+            if poolable(subscriber, found, &running, &config.input.mapping)
+                .is_some_and(|it| it.records <= pooled.records) =>
+        {
+            Some(Why::Pooled)
+        }
+        _ => doubt,
+    };
     Ok(Explanation { records, found, running, doubt })
 }
 

@@ -62,7 +62,12 @@ impl<'a> Post<'a> {
             Message::Remind(recall) => self.remind(share, &recall),
             // The origins that follow from it are given out at the end, when all reports are in their buckets.
             Message::Sighted { nases, .. } => _ = self.ledgers[0].sight(nases),
-            Message::Progress(_) | Message::Close { .. } | Message::Pause(_) | Message::Parts { .. } => {}
+            Message::Pooled(pooled) => self.ledgers[usize::from(share)].add_to_pool(pooled),
+            Message::OneEnded
+            | Message::Progress(_)
+            | Message::Close { .. }
+            | Message::Pause(_)
+            | Message::Parts { .. } => {}
         }
     }
 

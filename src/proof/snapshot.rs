@@ -16,7 +16,7 @@ use crate::engine::{
     bucket_of,
 };
 use crate::kafka::{Admin, Mark};
-use crate::record::Subscriber;
+use crate::record::{Subscriber, Usage};
 use crate::service::restore_all;
 
 /// What to read.
@@ -144,6 +144,12 @@ impl Snapshot {
 
     pub(super) fn has_thinned_sessions(&self) -> bool {
         (0..=BucketId::MAX).any(|id| self.owner(id).buckets.read(id).memory().has_thinned_sessions())
+    }
+
+    /// A subscriber's running sum. Their bucket must be in the scope.
+    pub(super) fn running(&self, subscriber: &Subscriber) -> Option<Usage> {
+        let bucket = bucket_of(subscriber);
+        self.owner(bucket).buckets.read(bucket).totals().get(subscriber).copied()
     }
 
     pub(super) fn counts(&self) -> Counts {

@@ -82,9 +82,7 @@ impl Emitter {
             return Ok(());
         };
         check_id(line)?;
-        if flow.is_sampled_by_default {
-            sink.default_sampling();
-        }
+        flow.tell(sink);
         let (first, other) = flow.ends(line, flows, &mut self.prefix_keys);
         self.give(line, Some(first.key), first.record, false, None, sink);
         if let Some(other) = other {

@@ -30,6 +30,7 @@ mod time;
 mod usage;
 
 pub use case::{Case, case_advice};
+pub use flows::pool;
 pub use layout::Layout;
 pub use mapping::Mapping;
 pub use outcome::{Collected, Reason, Record, Rejected, Sink, Skip};

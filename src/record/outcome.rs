@@ -25,6 +25,9 @@ pub trait Sink {
 
     /// The flow that follows has no sampling rate of its own, and took the default.
     fn default_sampling(&mut self) {}
+
+    /// The flow that follows names only one of its ends.
+    fn one_ended(&mut self) {}
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,11 +132,16 @@ pub struct Collected {
     pub records: Vec<Record>,
     pub skips: Vec<Skip>,
     pub rejects: Vec<(Option<usize>, Reason, String)>,
+    pub one_ended: u64,
 }
 
 impl Sink for Collected {
     fn record(&mut self, record: Record) {
         self.records.push(record);
+    }
+
+    fn one_ended(&mut self) {
+        self.one_ended += 1;
     }
 
     fn skip(&mut self, why: Skip) {

@@ -18,7 +18,7 @@ use super::reader::{self, Handover, Readers};
 use super::show::Shown;
 use super::stop::Stopped;
 use super::{Service, Topics, now};
-use crate::engine::{Bounds, Ending, Halt, Offsets, Request, Source, Start, Survey};
+use crate::engine::{Bounds, Ending, Halt, Offsets, Pooler, Request, Source, Start, Survey};
 use crate::kafka::{Admin, Description, Error, Mark, Membership};
 use crate::report::counted;
 
@@ -66,6 +66,7 @@ impl<'a> Session<'a> {
             starts.extend(holding.share.open(&request)?);
             holding.share.note_table_rows(service.mapping.table().map_or(0, |table| table.rows()));
             holding.share.retention = service.mapping.retention();
+            holding.share.pooler = Pooler::new(&service.mapping);
         }
         if held.values().any(|holding| holding.share.state.ids_of_version_1.is_some()) {
             service.mapping = service.mapping.with_ids_of_version_1();

@@ -173,9 +173,13 @@ impl Run {
             }
         }
         cluster.settle(Ending::NotYet);
-        // Until here every window was closed by the clocks, so nothing but a gap or the config makes one partial.
+        // Until here every window was closed by the clocks, so only a gap or the config makes one partial,
+        // unless it was over before the traffic began.
         if !self.plan.reconfigures && !self.plan.expires {
-            assert!(cluster.rows().all(|(_, row)| !row.partial), "a whole window is flagged as partial");
+            assert!(
+                cluster.rows().all(|(_, row)| !row.partial || row.span().end <= MIDNIGHT - 60_000),
+                "a whole window is flagged as partial"
+            );
         }
         if random.bool() {
             let before = cluster.rows().count();

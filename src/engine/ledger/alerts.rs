@@ -10,7 +10,7 @@ use super::{Bucket, Change, LaneId};
 use crate::engine::rows::Heading;
 use crate::engine::view::Over;
 use crate::engine::{Alert, Span, Window};
-use crate::record::{Millis, Subscriber, Usage};
+use crate::record::{Millis, Subscriber, Usage, pool};
 
 /// The alerts on one lane.
 pub struct Watch<'a> {
@@ -131,8 +131,13 @@ impl<'a> Watch<'a> {
             return;
         }
         let table = work.bucket.window(self.lane, span);
-        let hits: Vec<_> =
-            table.entries().flat_map(|(who, sum)| self.find(work.bucket, span, who, sum, None)).collect();
+        // Nobody is behind the pool of unused prefixes, so there is nobody to warn or throttle.
+        let pool = pool();
+        let hits: Vec<_> = table
+            .entries()
+            .filter(|(who, _)| *who != pool)
+            .flat_map(|(who, sum)| self.find(work.bucket, span, who, sum, None))
+            .collect();
         drop(table);
         for hit in hits {
             if let Some(next) = next

@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 
 use dashmap::DashMap;
 use dashmap::mapref::one::{Ref, RefMut};
+use foldhash::HashSet;
 
 use super::slider::{Slices, Slider, within};
 use crate::engine::{Memory, Recall, Settled, Span, Sums, Table};
 use crate::format::{Storable, current, storable};
-use crate::record::{Millis, Subscriber, Usage};
+use crate::record::{Millis, Subscriber, Usage, pool};
 
 pub const BUCKETS: usize = 256;
 pub type BucketId = u8;
@@ -56,7 +57,7 @@ impl Buckets {
             let tables = bucket.slices.values().map(Table::len).chain(bucket.marks.values().map(BTreeMap::len));
             let tables = tables.chain(bucket.earlier.values().map(BTreeMap::len));
             size.subscribers += bucket.totals.len() as u64;
-            size.windowed += tables.sum::<usize>() as u64;
+            size.windowed += (tables.sum::<usize>() + bucket.pooled.len()) as u64;
             size.remembered += bucket.memory.entries();
             size.waiting += bucket.memory.waiting();
         }
@@ -91,6 +92,8 @@ pub struct Bucket {
     /// before that time.
     earlier: BTreeMap<(LaneId, Millis), BTreeMap<Subscriber, Usage>>,
     pub(super) memory: Memory,
+    /// In the pool's bucket: the pool's sum in each open window, by lane and start.
+    pooled: BTreeMap<(LaneId, Millis), Usage>,
     sliders: BTreeMap<(LaneId, Track), Slider>,
 }
 
@@ -135,6 +138,13 @@ pub enum Change {
         subscriber: Subscriber,
         usage: Option<Usage>,
     },
+    /// Forgets these subscribers' sums and marks.
+    Drop(Vec<Subscriber>),
+    /// Adds to the pool's running sum, and to its sum in each of these windows, which are known by lane and start.
+    Pool {
+        total: Usage,
+        windows: Vec<((LaneId, Millis), Usage)>,
+    },
 }
 
 storable! { enum Change {
@@ -143,7 +153,9 @@ storable! { enum Change {
     Mark { lane, start, alert, subscriber, threshold },
     Recall(value),
     TakeBack { slices, sums },
-    Earlier { lane, until, subscriber, usage }
+    Earlier { lane, until, subscriber, usage },
+    Drop(value),
+    Pool { total, windows }
 } }
 
 /// A table that an addition went into.
@@ -163,10 +175,11 @@ impl Bucket {
             marks: self.marks.clone().store(),
             earlier: self.earlier.clone().store(),
             memory: self.memory.clone().store(),
+            pooled: self.pooled.clone().store(),
         }
     }
 
-    pub fn restore(current::Bucket { totals, slices, marks, earlier, memory }: current::Bucket) -> Self {
+    pub fn restore(current::Bucket { totals, slices, marks, earlier, memory, pooled }: current::Bucket) -> Self {
         let table = |sums: current::Sums| sums.into_iter().map(Storable::restore).collect();
         Self {
             totals: table(totals),
@@ -174,6 +187,7 @@ impl Bucket {
             marks: Storable::restore(marks),
             earlier: Storable::restore(earlier),
             memory: Memory::restore(memory),
+            pooled: Storable::restore(pooled),
             sliders: BTreeMap::new(),
         }
     }
@@ -211,6 +225,11 @@ impl Bucket {
                 }
             }
             Change::TakeBack { slices, sums } => self.take_back(slices, sums),
+            Change::Drop(keys) => self.drop_all(keys),
+            Change::Pool { total, windows } => {
+                self.totals.add(&pool(), total);
+                windows.iter().for_each(|(window, usage)| self.pooled.entry(*window).or_default().add(usage));
+            }
             Change::Free { lane, slices, window } => self.free(*lane, *slices, *window),
             Change::Recall(recall) => self.memory.apply(recall, &mut Settled::default()),
             Change::Earlier { lane, until, subscriber, usage } => {
@@ -241,6 +260,36 @@ impl Bucket {
         }
     }
 
+    /// Tables are built anew, so that they give their memory back.
+    fn drop_all(&mut self, keys: &[Subscriber]) {
+        let keys: HashSet<_> = keys.iter().collect();
+        for table in self.slices.values_mut().chain([&mut self.totals]) {
+            *table = table.drain().filter(|(key, _)| !keys.contains(key)).collect();
+        }
+        self.slices.retain(|_, table| !table.is_empty());
+        self.marks.values_mut().for_each(|marks| marks.retain(|key, _| !keys.contains(key)));
+        self.earlier.values_mut().for_each(|sums| sums.retain(|key, _| !keys.contains(key)));
+        for ((lane, _), slider) in &mut self.sliders {
+            *slider = Slider::new(&self.slices, *lane, slider.span);
+        }
+    }
+
+    /// What these subscribers have together: in the running sums, and in each slice.
+    pub(super) fn sums_of(&self, keys: &[Subscriber]) -> (Usage, Vec<(SliceId, Usage)>) {
+        let keys: HashSet<_> = keys.iter().collect();
+        let sum = |table: &Table| {
+            let mut sum = Usage::default();
+            table.entries().filter(|(key, _)| keys.contains(key)).for_each(|(_, usage)| sum.add(usage));
+            sum
+        };
+        (sum(&self.totals), self.slices.iter().map(|(slice, table)| (*slice, sum(table))).collect())
+    }
+
+    /// Every sum in a slice.
+    pub fn windowed(&self) -> impl Iterator<Item = &(Subscriber, Usage)> {
+        self.slices.values().flat_map(Table::entries)
+    }
+
     fn free(&mut self, lane: LaneId, slices: Span, window: Millis) {
         for ((_, start), table) in self.slices.extract_if((lane, slices.start)..(lane, slices.end), |_, _| true) {
             for (_, slider) in self.sliders.range_mut((lane, Track::Live)..=(lane, Track::Behind)) {
@@ -250,6 +299,7 @@ impl Bucket {
             }
         }
         self.earlier.extract_if((lane, slices.start)..(lane, slices.end), |_, _| true).for_each(drop);
+        self.pooled.remove(&(lane, window));
         let marked = (lane, window, String::new())..(lane, window + 1, String::new());
         self.marks.extract_if(marked, |_, _| true).for_each(drop);
         for (_, slider) in self.sliders.range_mut((lane, Track::Live)..=(lane, Track::Behind)) {
@@ -263,8 +313,9 @@ impl Bucket {
     pub(in crate::engine) fn renumbered(self, lanes: &[LaneId]) -> Self {
         let slices = self.slices.into_iter().map(|((lane, start), table)| ((lanes[lane], start), table)).collect();
         let marks = self.marks.into_iter().map(|((lane, start, alert), who)| ((lanes[lane], start, alert), who));
+        let pooled = self.pooled.into_iter().map(|((lane, start), usage)| ((lanes[lane], start), usage)).collect();
         let earlier = self.earlier.into_iter().map(|((lane, until), sums)| ((lanes[lane], until), sums)).collect();
-        Self { slices, marks: marks.collect(), earlier, sliders: BTreeMap::new(), ..self }
+        Self { slices, marks: marks.collect(), earlier, pooled, sliders: BTreeMap::new(), ..self }
     }
 
     pub fn memory(&self) -> &Memory {
@@ -288,19 +339,28 @@ impl Bucket {
     /// The sums of a window that is still open.
     pub fn window(&self, lane: LaneId, span: Span) -> Cow<'_, Table> {
         let mut tables = within(&self.slices, lane, span);
-        match (tables.next(), tables.next()) {
+        let mut table = match (tables.next(), tables.next()) {
             (Some(only), None) => Cow::Borrowed(only),
             _ => match self.sliders.range((lane, Track::Live)..=(lane, Track::Behind)).find(|(_, s)| s.shows(span)) {
                 Some((_, slider)) => Cow::Borrowed(&slider.table),
                 None => Cow::Owned(Slider::new(&self.slices, lane, span).table),
             },
+        };
+        if let Some(pooled) = self.pooled.get(&(lane, span.start)) {
+            table.to_mut().add(&pool(), pooled);
         }
+        table
     }
 
     /// One subscriber's sum in a window that is still open.
     pub fn usage_in(&self, lane: LaneId, span: Span, subscriber: &Subscriber) -> Usage {
         let mut sum = Usage::default();
         within(&self.slices, lane, span).filter_map(|table| table.get(subscriber)).for_each(|usage| sum.add(usage));
+        if let Some(pooled) = self.pooled.get(&(lane, span.start))
+            && *subscriber == pool()
+        {
+            sum.add(pooled);
+        }
         sum
     }
 

@@ -121,6 +121,14 @@ impl Lane {
         self.closed.contains(span.start) && self.window.shape.at(span.start) == span
     }
 
+    /// Notes sums for a window, which opens if it is new.
+    pub(super) fn load(&mut self, span: Span, load: &Load) -> &Open {
+        let new = || Open { span, load: Load::default(), closing: false, published: 0 };
+        let open = self.open.entry(span.start).or_insert_with(new);
+        open.load.add(load);
+        open
+    }
+
     pub(super) fn mark_closed(&mut self, span: Span) {
         self.closed.insert(span.start, span.start + self.window.shape.step(span));
         self.trail.merged.join(self.closed.merged());
@@ -159,15 +167,12 @@ pub fn route(lanes: &mut [Lane], id: LaneId, pane: Millis, load: Option<&Load>, 
     let shape = &lanes[id].window.shape;
     let mut route = Route { lane: id, slice: shape.slice(pane), keep_from: BUCKETS, late: Vec::new() };
     for span in shape.covering(pane) {
-        // Rows are known by name, start and end, so an earlier definition under the same name counts too.
-        let is_closed = |lane: &Lane| lane.window.name == lanes[id].window.name && lane.has_closed(span);
-        if !lanes[id].open.contains_key(&span.start) && lanes.iter().any(is_closed) {
+        if is_over(lanes, id, span) {
             route.late.push((span, BUCKETS));
             continue;
         }
         if let Some(load) = load {
-            let new = || Open { span, load: Load::default(), closing: false, published: 0 };
-            lanes[id].open.entry(span.start).or_insert_with(new).load.add(load);
+            lanes[id].load(span, load);
         }
         let Some(open) = lanes[id].open.get(&span.start) else { continue };
         route.keep_from = route.keep_from.min(open.published);
@@ -180,4 +185,11 @@ pub fn route(lanes: &mut [Lane], id: LaneId, pane: Millis, load: Option<&Load>, 
     }
     route.late.iter().for_each(|(span, _)| lanes[id].trail.corrected.add(span.start));
     route
+}
+
+/// Whether all of this share's rows of the window are published.
+pub fn is_over(lanes: &[Lane], id: LaneId, span: Span) -> bool {
+    // Rows are known by name, start and end, so an earlier definition under the same name counts too.
+    let is_closed = |lane: &Lane| lane.window.name == lanes[id].window.name && lane.has_closed(span);
+    !lanes[id].open.contains_key(&span.start) && lanes.iter().any(is_closed)
 }

@@ -4,6 +4,7 @@
 //! restored from the checkpoint.
 
 mod moving;
+mod pooling;
 mod post;
 mod show;
 mod stored;
@@ -15,8 +16,8 @@ pub use self::stored::{State, Stored};
 use super::exchange::{Message, Progress};
 use super::view::TimeView;
 use super::{
-    Closing, Counts, Delta, Halt, LaneId, Ledger, Offset, Offsets, Output, Quotas, Reject, Request, Rules, ShareId,
-    Size, Span, Survey,
+    Closing, Counts, Delta, Halt, LaneId, Ledger, Offset, Offsets, Output, Pooler, Quotas, Reject, Request, Rules,
+    ShareId, Size, Span, Survey,
 };
 use crate::record::{Millis, Retention};
 
@@ -38,6 +39,10 @@ pub struct Share {
     pub rows_per_commit: u64,
     /// The mapping's, if its records need remembering.
     pub retention: Option<Retention>,
+    /// If the mapping reads flows.
+    pub pooler: Option<Pooler>,
+    /// In this run.
+    has_one_ended_flows: bool,
     rules: Arc<Rules>,
     commit: Commit,
     progress: Progress,
@@ -73,6 +78,8 @@ impl Share {
             ledger: Ledger::new(index, buckets, rules.clone(), quotas),
             rows_per_commit: 200_000,
             retention: None,
+            pooler: None,
+            has_one_ended_flows: false,
             rules,
             commit: Commit::default(),
             progress: Progress::default(),
@@ -107,6 +114,9 @@ impl Share {
         }
         self.commit.counts.add(&delta.counts);
         self.commit.rejects.extend(delta.rejects);
+        if delta.counts.one_ended > 0 {
+            (0..self.state.id.count).for_each(|share| self.send(share, Message::OneEnded, now));
+        }
         self.send_sums(delta.parcels, delta.latest, now);
         if !delta.readings.is_empty() {
             self.on_trial = None;
@@ -134,9 +144,10 @@ impl Share {
     ///
     /// Pass a survey only when every reader has just handed over. Without one, no window is closed.
     pub fn commit(&mut self, survey: Option<&Survey>, now: Millis) -> Result<Option<Commit>, Halt> {
-        if self.applied > 0 || self.progress.reads.iter().any(|read| read.first.is_some()) {
+        if self.applied > 0 || self.progress.reads.iter().any(|read| !read.first.is_empty()) {
             self.size = self.ledger.buckets.size();
         }
+        self.pool_unused(now);
         self.check()?;
         let touched = self.ledger.touched.clone();
         self.report(now);

@@ -67,6 +67,8 @@ impl Share {
                 let parts = self.ledger.close(closing);
                 self.send_parts(lane, parts, now);
             }
+            (Message::OneEnded, _) => self.has_one_ended_flows = true,
+            (Message::Pooled(pooled), _) => self.ledger.add_to_pool(pooled),
             (Message::Pause(partitions), _) => self.state.paused = partitions,
             (Message::Progress(progress), Some(coordinator)) => {
                 coordinator.progress(sender, progress, &mut self.ledger.index, &self.rules.timing, now);

@@ -49,7 +49,7 @@ impl Clock {
         if read.to > read.from {
             self.moved = Some(now);
         }
-        let gap = self.end_gap(read.first?);
+        let gap = self.end_gap(*read.first.first()?);
         self.heard = now;
         self.last = read.last.last().copied();
         self.times.extend(read.last.iter().map(|&time| (time, None)));
@@ -77,6 +77,10 @@ impl Clock {
         let elapsed = (now - std::mem::replace(&mut self.run_to, now)).max(0);
         self.times.iter_mut().for_each(|(_, run)| *run = Some(run.map_or(0, |run| run + elapsed)));
         self.end_gap(now)
+    }
+
+    pub fn record_times(&self) -> Vec<Millis> {
+        self.times.iter().map(|(time, _)| *time).collect()
     }
 
     pub fn has_reached(&self, offset: Offset) -> bool {

@@ -11,7 +11,7 @@ const MINUTE: Millis = 60_000;
 /// Some records' times, each standing for `2^thinned` records.
 #[derive(Clone, Debug, Default)]
 pub struct TimeSample {
-    times: Vec<Millis>,
+    pub(super) times: Vec<Millis>,
     thinned: u32,
 }
 

@@ -3,12 +3,14 @@
 //! Nothing here affects a sum. It decides only whether a record ends up in a `usage` row or in a `correction`.
 
 mod clock;
+mod feed_start;
 mod grace;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::clock::Clock;
 pub use self::clock::WINDOW_OF_TIMES;
+use self::feed_start::FeedStart;
 use self::grace::Grace;
 pub use self::grace::{Sampler, TimeSample};
 use super::view::{ClockView, TimeView};
@@ -43,18 +45,25 @@ pub struct Timekeeper {
     clocks: BTreeMap<Partition, Clock>,
     grace: Grace,
     /// Stretches of event time from which records are known to be missing.
-    pub gaps: Vec<Span>,
+    gaps: Vec<Span>,
+    feed_start: FeedStart,
 }
 
-storable!(Timekeeper { clocks, grace, gaps });
+storable!(Timekeeper { clocks, grace, gaps, feed_start });
 
 impl Timekeeper {
     pub fn note(&mut self, reads: &[Read], times: &[TimeSample], timing: &Timing, now: Millis) {
         for read in reads {
-            let gap = self.clocks.entry(read.partition.clone()).or_insert_with(|| Clock::new(now)).note(read, now);
+            let clock = self.clocks.entry(read.partition.clone()).or_insert_with(|| Clock::new(now));
+            let gap = clock.note(read, now);
+            self.feed_start.note(read);
+            self.feed_start.observe(&clock.record_times(), timing.max_grace);
             self.add_gap(gap);
         }
-        times.iter().for_each(|sample| self.grace.observe(sample, timing));
+        for sample in times {
+            self.grace.observe(sample, timing);
+            self.feed_start.observe(&sample.times, timing.max_grace);
+        }
     }
 
     /// Drops the clocks of a topic that was replaced.
@@ -65,6 +74,12 @@ impl Timekeeper {
     /// Whether any partition has had a good record.
     pub fn has_begun(&self) -> bool {
         self.clocks.values().any(|clock| clock.time(Millis::MAX).is_some())
+    }
+
+    /// Tells whether records of a window are known to be missing: in a gap, or before the feed began.
+    pub fn lacks_records(&self, timing: &Timing) -> impl Fn(Span) -> bool {
+        let (start, lost_to) = self.feed_start.bounds(timing.max_grace);
+        move |span| span.end <= start || span.start <= lost_to || self.gaps.iter().any(|gap| gap.overlaps(&span))
     }
 
     fn add_gap(&mut self, gap: Option<Span>) {

@@ -55,6 +55,9 @@ fn coordinator(old: v1::Coordinator, index: &v1::Index) -> v2::Coordinator {
     // Share 0's own buckets may have had no record, but its clocks have seen every partition.
     let latest = time.clocks.iter().filter_map(|(_, clock)| clock.last).max().max(index.latest);
     let pacer = v2::Pacer { waiting: Vec::new(), newest: latest, folds_case: false, swept: pacer.swept };
+    // Where a feed that has had records began is not known, so no window is taken to lie before that.
+    let feed_start = v2::FeedStart { openings: Vec::new(), reached: latest.map(|_| i64::MIN) };
+    let time = v2::Timekeeper { clocks: time.clocks, grace: time.grace, gaps: time.gaps, feed_start };
     v2::Coordinator { time, pacer, open, closing, newest, paused, full }
 }
 
@@ -66,7 +69,7 @@ pub fn message(old: v1::Message) -> Vec<v2::Message> {
                 partition,
                 from,
                 to,
-                first,
+                first: Vec::from_iter(first),
                 last,
                 gap,
             };

@@ -15,6 +15,7 @@ pub struct Bucket {
     pub marks: Marks,
     pub earlier: Earlier,
     pub memory: Memory,
+    pub pooled: Vec<((usize, i64), Usage)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -25,4 +26,6 @@ pub enum Change {
     Recall(Recall),
     TakeBack { slices: Vec<(usize, i64)>, sums: Sums },
     Earlier { lane: usize, until: i64, subscriber: Subscriber, usage: Option<Usage> },
+    Drop(Vec<Subscriber>),
+    Pool { total: Usage, windows: Vec<((usize, i64), Usage)> },
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Closing, Gap, Parcel, Part, Partition, Recall, Sightings, Span, TimeSample, Window};
+use super::{Closing, Gap, Parcel, Part, Partition, Recall, Sightings, Span, TimeSample, Usage, Window};
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
@@ -15,6 +15,14 @@ pub enum Message {
     Remind(Recall),
     TakeBack { parcels: Vec<Parcel>, windows: Vec<Window> },
     Sighted { nases: Vec<(u64, Sightings)>, newest: i64, folds_case: bool },
+    OneEnded,
+    Pooled(Pooled),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pooled {
+    pub total: Usage,
+    pub windows: Vec<(Window, Vec<(Span, Usage)>)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +38,7 @@ pub struct Read {
     pub partition: Partition,
     pub from: i64,
     pub to: i64,
-    pub first: Option<i64>,
+    pub first: Vec<i64>,
     pub last: Vec<i64>,
     pub gap: Option<Gap>,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Gathering, Heard, Inbox, Index, Inputs, Labelled, Origin, Partition, Rolling, ShareId, Span, Summary, Timekeeper,
+    Clock, Gathering, Grace, Heard, Inbox, Index, Inputs, Labelled, Origin, Partition, Rolling, ShareId, Span, Summary,
     Usage,
 };
 
@@ -76,4 +76,24 @@ pub struct Pacer {
 pub struct Batch {
     pub read: i64,
     pub newest: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Timekeeper {
+    pub clocks: Vec<(Partition, Clock)>,
+    pub grace: Grace,
+    pub gaps: Vec<Span>,
+    pub feed_start: FeedStart,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FeedStart {
+    pub openings: Vec<(Partition, Opening)>,
+    pub reached: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Opening {
+    pub times: Vec<i64>,
+    pub is_cut: bool,
 }

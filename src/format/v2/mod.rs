@@ -12,5 +12,5 @@ pub use self::memory::*;
 pub use super::v1::{
     BucketSet, Clock, ClosedSet, Closing, Gap, Gathering, Grace, Groups, Hull, Id, Inbox, Index, Inputs, Labelled,
     Lane, Load, Marks, Open, Origin, Parcel, Part, Partition, Period, Position, Record, Rolling, Run, Shape, ShareId,
-    Slices, Span, Start, Status, Summary, Sums, Tally, TimeSample, Timekeeper, Trail, Usage, Window,
+    Slices, Span, Start, Status, Summary, Sums, Tally, TimeSample, Trail, Usage, Window,
 };

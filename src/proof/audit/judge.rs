@@ -14,7 +14,7 @@ use crate::engine::{Hull, Lane, Span};
 use crate::proof::published::AHEAD;
 use crate::proof::replay::Replay;
 use crate::proof::{Snapshot, window};
-use crate::record::Millis;
+use crate::record::{Millis, pool};
 
 /// Publishing a window takes less time than this.
 const PUBLISHING: Millis = 3_600_000;
@@ -61,7 +61,9 @@ impl<'a> Judge<'a, '_> {
         match leeway.excuse(&stated.total, &recomputed.total, stated.has_same_records(recomputed)) {
             Some(why) => self.findings.judge(account, Some(why)),
             None => {
-                let size = stated.total.records.max(recomputed.total.records).min(self.findings.subscribers);
+                // Each record in the pool may be another subscriber in the input.
+                let pooled = self.snapshot.running(&pool()).map_or(0, |usage| usage.records);
+                let size = stated.total.records.max(recomputed.total.records).min(self.findings.subscribers + pooled);
                 self.suspects.push(Suspect { account, leeway, size, doubtful: doubtful.to_vec() });
             }
         }

@@ -24,6 +24,12 @@ pub enum Why {
     SessionsExpired,
     #[error("copies of records came later than `dedup.within`, and were counted again")]
     LateCopy,
+    #[error("what it had received before it sent anything is in the pool of unused prefixes, `unused-ipv6`")]
+    Pooled,
+    #[error(
+        "no record names the pool; it holds what unused IPv6 prefixes have received, and `explain` lists each one's"
+    )]
+    Pool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -9,6 +9,7 @@ mod expiry;
 mod findings;
 mod judge;
 mod leeway;
+mod pool;
 mod print;
 mod recount;
 mod stated;
@@ -19,6 +20,7 @@ use self::expiry::Expiry;
 pub use self::findings::Findings;
 use self::judge::Judge;
 pub(super) use self::leeway::Why;
+pub(super) use self::pool::poolable;
 use self::recount::Definitions;
 use self::stated::{Entry, Reader, Stated};
 use self::suspect::Suspect;
@@ -88,7 +90,7 @@ pub fn audit(admin: &Admin, config: &Config) -> anyhow::Result<Findings> {
         let (stated, recomputed) = side_by_side(|| reader.read(&accounts), || definitions.tables(replay, &from_input))?;
         for suspect in &batch {
             let right = recomputed.0.get(&suspect.account).unwrap_or_else(|| &stated.tables.0[&Account::Running]);
-            suspect.name(stated.tables.0[&suspect.account].clone(), right, &mut findings);
+            suspect.name(stated.tables.0[&suspect.account].clone(), right, &config.input.mapping, &mut findings);
         }
     }
     Ok(findings)

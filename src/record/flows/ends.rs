@@ -6,7 +6,7 @@ use super::{Flows, PrefixKeys, Sampling};
 use crate::record::meaning::{Dating, LastTime, Line};
 use crate::record::outcome::Fault;
 use crate::record::role::Role;
-use crate::record::{MAX_COUNTER, Millis, Reason, Record, Subscriber, Usage};
+use crate::record::{MAX_COUNTER, Millis, Reason, Record, Sink, Subscriber, Usage};
 
 const DOUBT: &str = "shows sampling, and the collector may have scaled the counters for it: under [input.flows], set \
                      `scaled = true` if it has, or `scaled = false` (or `sampling = \"sampling_rate\"` under \
@@ -21,7 +21,8 @@ pub(in crate::record) struct Flow {
     time: Millis,
     future_dated: bool,
     /// The layout has a sampling rate, but this record gave none.
-    pub is_sampled_by_default: bool,
+    is_sampled_by_default: bool,
+    is_one_ended: bool,
 }
 
 /// What a flow adds to one subscriber.
@@ -40,8 +41,8 @@ impl Flow {
         if line.value(Role::Src).is_absent() && line.value(Role::Dst).is_absent() {
             return Err(line.missing(Role::Src));
         }
-        let ours = |role| Ok(line.address(role)?.filter(|&address| flows.is_ours(address)));
-        let (src, dst) = (ours(Role::Src)?, ours(Role::Dst)?);
+        let ends = [line.address(Role::Src)?, line.address(Role::Dst)?];
+        let [src, dst] = ends.map(|end| end.filter(|&address| flows.is_ours(address)));
         if src.is_none() && dst.is_none() {
             return Ok(None);
         }
@@ -61,7 +62,26 @@ impl Flow {
         let (time, future_dated) = line.time(dating, last)?;
         let is_sampled_by_default =
             own_rate == 0 && line.mapping.has(Role::Sampling) && matches!(flows.sampling, Sampling::Unscaled { .. });
-        Ok(Some(Self { src, dst, usage, time, future_dated, is_sampled_by_default }))
+        Ok(Some(Self {
+            src,
+            dst,
+            usage,
+            time,
+            future_dated,
+            is_sampled_by_default,
+            is_one_ended: ends.contains(&None),
+        }))
+    }
+
+    /// Tells the sink what the record left out.
+    #[inline(always)]
+    pub fn tell(&self, sink: &mut impl Sink) {
+        if self.is_sampled_by_default {
+            sink.default_sampling();
+        }
+        if self.is_one_ended {
+            sink.one_ended();
+        }
     }
 
     /// The first end that is ours, the source before the destination, and the other if it is another subscriber's.

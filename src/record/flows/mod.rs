@@ -4,6 +4,7 @@ mod ends;
 mod sampling;
 #[cfg(test)]
 mod tests;
+mod unused;
 
 use std::net::{IpAddr, Ipv6Addr};
 
@@ -14,6 +15,7 @@ use super::Subscriber;
 use super::spec::{InputSpec, MappingError};
 pub(super) use ends::Flow;
 use sampling::Sampling;
+pub use unused::pool;
 
 #[derive(Clone, Debug)]
 pub(super) struct Flows {

@@ -2,7 +2,7 @@
 
 use rdkafka::producer::BaseRecord;
 
-use super::warns;
+use super::wait_for_health;
 use crate::support::*;
 
 /// A job whose input has these messages and timestamps. Retention would take those of 1970 at once, so it has none.
@@ -44,5 +44,5 @@ fn records_that_are_booked_at_another_time_show_in_health() {
     job.produce(&[Record::new("A", now() + 8 * HOUR, 5), Record::new("A", now(), 5)]);
     let service = job.start(&[]);
     service.wait_ready();
-    warns(&service, "1 record dated over an hour ahead");
+    wait_for_health(&service, "warning", "1 record dated over an hour ahead");
 }
