@@ -17,3 +17,6 @@ pub mod record;
 pub mod report;
 pub mod service;
 pub mod traffic;
+
+// Only `main` calls it.
+use openssl_probe as _;

@@ -22,8 +22,8 @@ use crate::service::{Need, Topics};
 pub fn run(config: &Config, offline: bool, out: &mut impl Write) -> io::Result<Vec<&'static str>> {
     let mut marks = Marks { out, failed: Vec::new() };
     let notes = [Some(settings(config)), subscriber_table(config), (!offline).then(|| listener(config))];
-    marks.stage("config", notes.into_iter().flatten().map(Ok))?;
-    if !offline {
+    let clash = Cluster::new(config).try_clients().err().map(|error| Err(error.into()));
+    if marks.stage("config", notes.into_iter().flatten().map(Ok).chain(clash))? && !offline {
         online(config, &mut marks)?;
     }
     Ok(marks.failed)
@@ -34,7 +34,8 @@ fn online(config: &Config, marks: &mut Marks<impl Write>) -> io::Result<()> {
         Ok(admin) => admin,
         Err(error) => return marks.stage("connection", [Err(error.into())]).map(drop),
     };
-    marks.stage("connection", [Ok(format!("Kafka answers at {}", config.kafka.brokers))])?;
+    let answers = admin.try_timeouts().map(|()| format!("Kafka answers at {}", config.kafka.brokers));
+    marks.stage("connection", [answers.map_err(Into::into)])?;
     if !marks.stage("rights", [rights(config, &admin)])? {
         return Ok(());
     }
@@ -155,7 +156,6 @@ fn own_topic(config: &Config, admin: &Admin, need: &Need) -> anyhow::Result<Stri
         need.check(config, &found, &admin.settings(&need.topic)?)?;
         return Ok(format!("{} and the right settings", describe(&found)));
     }
-    let created = admin.could_create(&need.topic, need.partitions(config), &need.settings(config));
-    created.map_err(|error| anyhow!("{} does not exist, and {error}", need.topic))?;
+    need.could_create(admin, config).map_err(|error| anyhow!("{} does not exist, and {error}", need.topic))?;
     Ok(format!("{} will be created on the first start", need.topic))
 }

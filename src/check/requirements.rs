@@ -31,7 +31,8 @@ pub fn requirements(config: &Config) -> String {
         "# What the flowtally pipeline {:?} needs. Add your own --command-config to each command.\n\
          BROKERS={}\nPRINCIPAL={}  # with mutual TLS, \"User:\" and the certificate's subject\n\n\
          # Its own topics. The state and exchange topics need exactly these partitions and must never expire:\n\
-         # flowtally deletes their old records itself. Results and rejects may have any partitions and retention.\n",
+         # flowtally deletes their old records itself. Results and rejects may have any partitions and retention.\n\
+         # segment.bytes only saves disk space: leave it out if the cluster refuses it.\n",
         config.name,
         quoted(&config.kafka.brokers),
         quoted(&format!("User:{user}")),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 use rdkafka::client::Client;
 use rdkafka::config::RDKafkaLogLevel::Emerg;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -17,9 +17,6 @@ use crate::engine::{Offset, Offsets, Partition};
 use crate::record::Millis;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
-
-/// A topic's settings, by name.
-type Settings<'a> = &'a [(&'a str, String)];
 
 /// A place in a partition.
 #[derive(Clone, Copy, Debug)]
@@ -96,7 +93,9 @@ impl Admin {
     /// `None` for a topic that does not exist.
     pub fn describe(&self, topics: &[impl AsRef<str>]) -> Result<Vec<Option<Description>>, Error> {
         self.complaint();
-        describe(self.admin().inner(), &topics.iter().map(AsRef::as_ref).collect::<Vec<_>>(), TIMEOUT)
+        let topics: Vec<_> = topics.iter().map(AsRef::as_ref).collect();
+        // A request can meet a connection that the broker is just closing as idle.
+        retry(|| describe(self.admin().inner(), &topics, TIMEOUT))
     }
 
     /// Like [`Admin::describe`], for topics that must exist.
@@ -117,42 +116,6 @@ impl Admin {
         Error::MissingTopic { topic: topic.into(), brokers: self.cluster.brokers.clone(), similar }
     }
 
-    /// With the broker's default replication, and its default partitions unless given. It may exist already.
-    pub fn create(&self, topic: &str, partitions: Option<i32>, settings: Settings) -> Result<Description, Error> {
-        let doing = || format!("create topic {topic:?}");
-        self.ask_to_create(topic, partitions, settings, options())?;
-        // Brokers learn of it a moment after the controller has answered.
-        let started = Instant::now();
-        loop {
-            match self.describe(&[topic])?.pop().flatten() {
-                Some(description) => return Ok(description),
-                None if started.elapsed() > TIMEOUT => return Err(Error::from_code(doing(), Code::OperationTimedOut)),
-                None => std::thread::sleep(Duration::from_millis(10)),
-            }
-        }
-    }
-
-    /// Whether [`Admin::create`] would succeed. It creates nothing.
-    pub fn could_create(&self, topic: &str, partitions: Option<i32>, settings: Settings) -> Result<(), Error> {
-        self.ask_to_create(topic, partitions, settings, options().validate_only(true))
-    }
-
-    fn ask_to_create(
-        &self,
-        topic: &str,
-        partitions: Option<i32>,
-        settings: Settings,
-        options: AdminOptions,
-    ) -> Result<(), Error> {
-        let doing = format!("create topic {topic:?}");
-        let mut new = NewTopic::new(topic, partitions.unwrap_or(-1), TopicReplication::Fixed(-1));
-        new.config = settings.iter().map(|(name, value)| (*name, value.as_str())).collect();
-        match wait(self.admin().create_topics([&new], &options)).map_err(|error| Error::new(&doing, &error))?.pop() {
-            Some(Err((_, code))) if code != Code::TopicAlreadyExists => Err(Error::from_code(doing, code)),
-            _ => Ok(()),
-        }
-    }
-
     /// An existing topic's settings, with those that it has by default.
     pub fn settings(&self, topic: &str) -> Result<BTreeMap<String, String>, Error> {
         let doing = || format!("describe the configs of topic {topic:?}");
@@ -168,6 +131,17 @@ impl Admin {
             std::thread::sleep(Duration::from_millis(100));
         }
         Err(Error::from_code(doing(), Code::TopicAuthorizationFailed))
+    }
+
+    /// One broker's settings. They are empty unless the user may describe the cluster's configs.
+    pub(super) fn broker_settings(&self) -> BTreeMap<String, String> {
+        let metadata = self.consumer().fetch_metadata(Some(&self.cluster.own_topic), TIMEOUT);
+        let Some(broker) = metadata.ok().and_then(|metadata| metadata.brokers().first().map(|it| it.id())) else {
+            return BTreeMap::new();
+        };
+        let results = wait(self.admin().describe_configs([&ResourceSpecifier::Broker(broker)], &options()));
+        let entries = results.into_iter().flatten().flatten().flat_map(|resource| resource.entries);
+        entries.filter_map(|entry| Some((entry.name, entry.value?))).collect()
     }
 
     /// Tries again for a few seconds while leaders change.
@@ -242,9 +216,13 @@ fn refresh(client: &Client<Quiet>, partitions: &[&Partition]) {
 }
 
 fn retrying<T>(doing: &str, attempt: impl Fn() -> Result<T, KafkaError>) -> Result<T, Error> {
+    retry(|| attempt().map_err(|error| Error::new(doing, &error)))
+}
+
+fn retry<T>(attempt: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
     let started = Instant::now();
     loop {
-        match attempt().map_err(|error| Error::new(doing, &error)) {
+        match attempt() {
             Err(error) if error.is_passing() && started.elapsed() < TIMEOUT => {
                 std::thread::sleep(Duration::from_millis(20))
             }

@@ -40,6 +40,18 @@ impl Cluster {
         }
     }
 
+    /// For clients that are made only to see whether librdkafka takes their properties.
+    pub(super) fn without_brokers(&self) -> Self {
+        let mut cluster = self.clone();
+        cluster.base.remove("bootstrap.servers");
+        cluster
+    }
+
+    /// One of the user's properties.
+    pub(super) fn property(&self, key: &str) -> Option<&str> {
+        self.base.get(key)
+    }
+
     /// For a look at open and aborted transactions.
     pub(super) fn uncommitted(&self) -> Self {
         Self { isolation: "read_uncommitted", ..self.clone() }
@@ -66,6 +78,7 @@ impl Cluster {
             }
         }
         config.extend(fixed.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+        self.fit_timeouts(&mut config);
         config.set_log_level(log_level).create_with_context(context).map_err(|error| {
             // The error's own text would show the property's value, which may be a secret.
             let why = match error {
@@ -79,6 +92,28 @@ impl Cluster {
             };
             Error::Refused(format!("cannot set up a Kafka client: {why}. Check {what}"))
         })
+    }
+
+    /// librdkafka wants some timeouts in order, and the user may have set only one of a pair.
+    fn fit_timeouts(&self, config: &mut ClientConfig) {
+        let number = |config: &ClientConfig, key| config.get(key).and_then(|value| value.parse::<u64>().ok());
+        for (shorter, longer) in
+            [("session.timeout.ms", "max.poll.interval.ms"), ("reconnect.backoff.ms", "reconnect.backoff.max.ms")]
+        {
+            if let (Some(least), Some(ours)) = (number(config, shorter), number(config, longer))
+                && self.base.get(longer).is_none()
+            {
+                config.set(longer, ours.max(least).to_string());
+            }
+        }
+        // Nothing can outlast its transaction. A longer transaction would hold up readers for longer after a crash.
+        if config.get("transactional.id").is_some() {
+            for key in ["message.timeout.ms", "socket.timeout.ms"] {
+                if let (Some(wanted), Some(most)) = (number(config, key), number(config, "transaction.timeout.ms")) {
+                    config.set(key, wanted.min(most).to_string());
+                }
+            }
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use crate::engine::Partition;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
     pub topic: Arc<str>,
+    /// Zero if the cluster gives topics no ids.
     pub id: u128,
     pub partition_count: usize,
 }
@@ -59,7 +60,7 @@ pub(super) fn each_topic<C: ClientContext, T>(
 ) -> Result<Vec<T>, Code> {
     let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
     // SAFETY: the client and the names outlive the call, which copies the collection.
-    let send = |options, queue| unsafe {
+    let send = |options: *mut _, queue| unsafe {
         let collection = c::rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
         c::rd_kafka_DescribeTopics(client.native_ptr(), collection, options, queue);
         c::rd_kafka_TopicCollection_destroy(collection);
@@ -79,7 +80,7 @@ pub(super) fn ask<C: ClientContext, T>(
     client: &Client<C>,
     with_rights: bool,
     timeout: Duration,
-    send: impl FnOnce(*const c::rd_kafka_AdminOptions_t, *mut c::rd_kafka_queue_t),
+    send: impl FnOnce(*mut c::rd_kafka_AdminOptions_t, *mut c::rd_kafka_queue_t),
     read: impl FnOnce(*mut c::rd_kafka_event_t) -> T,
 ) -> Result<T, Code> {
     let milliseconds = timeout.as_millis() as i32;

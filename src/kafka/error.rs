@@ -22,7 +22,8 @@ pub enum Error {
 }
 
 /// What librdkafka says when a broker has turned the login down, and the fix. Its error codes do not tell this from a
-/// broker that went away during the handshake, which must be waited for.
+/// broker that went away during the handshake, which must be waited for. Brokers differ in letter case, so these are
+/// in lower case.
 const REFUSALS: &[(&str, &str)] = &[
     (
         "certificate verify failed",
@@ -31,9 +32,9 @@ const REFUSALS: &[(&str, &str)] = &[
     ("alert bad certificate", CLIENT_CERTIFICATE),
     ("alert certificate", CLIENT_CERTIFICATE),
     ("alert unknown ca", CLIENT_CERTIFICATE),
-    ("Unsupported SASL mechanism", "Set sasl.mechanism to one of those"),
-    ("not valid in current SASL state", "This port takes no SASL: check the port and security.protocol"),
-    ("Authentication failed", "Check sasl.username and sasl.password"),
+    ("unsupported sasl mechanism", "Set sasl.mechanism to one of those"),
+    ("not valid in current sasl state", "This port takes no SASL: check the port and security.protocol"),
+    ("authentication failed", "Check sasl.username and sasl.password"),
 ];
 const CLIENT_CERTIFICATE: &str =
     "Set ssl.certificate.location and ssl.key.location to a certificate that the broker trusts";
@@ -46,7 +47,7 @@ impl Error {
         let why = complaint.split_once(": ").map_or(complaint, |(_, rest)| rest);
         let why =
             [" (after ", ": broker certificate"].iter().fold(why, |why, end| why.split(end).next().unwrap_or(why));
-        if let Some((_, fix)) = REFUSALS.iter().find(|(sign, _)| why.contains(sign)) {
+        if let Some((_, fix)) = REFUSALS.iter().find(|(sign, _)| why.to_lowercase().contains(sign)) {
             return Self::Refused(format!("cannot log in to Kafka at {brokers}: {why}. {fix}"));
         }
         let has_connected =
@@ -73,7 +74,7 @@ impl Error {
         }
     }
 
-    fn sort(doing: String, code: Code, why: String) -> Self {
+    pub(super) fn sort(doing: String, code: Code, why: String) -> Self {
         match code {
             Code::TopicAuthorizationFailed
             | Code::GroupAuthorizationFailed
@@ -101,5 +102,17 @@ fn a_broker_that_goes_away_during_the_login_is_waited_for() {
         "sasl_ssl://k:1/1: SASL authentication error: SaslAuthenticateRequest failed: Local: Broker transport failure",
     ] {
         assert!(Error::connecting("k:1", Some(complaint)).is_passing());
+    }
+}
+
+#[test]
+fn a_wrong_password_is_refused_in_any_broker_s_words() {
+    for said in [
+        "Authentication failed: Invalid username or password",
+        "SASL authentication failed: security: Invalid credentials",
+    ] {
+        let complaint = format!("sasl_ssl://k:1/1: SASL authentication error: {said} (after 3ms in state AUTH_REQ)");
+        let error = Error::connecting("k:1", Some(&complaint));
+        assert!(!error.is_passing() && error.to_string().contains("sasl.password"), "{error}");
     }
 }

@@ -76,21 +76,31 @@ impl ConsumerContext for Member {
     }
 }
 
+/// In milliseconds, unless the user has set another. It is the least that brokers allow by default.
+pub(super) const SESSION_TIMEOUT: &str = "6000";
+
+/// Joins nothing yet.
+pub(super) fn consumer<C: ConsumerContext>(
+    cluster: &Cluster,
+    group: &str,
+    context: C,
+) -> Result<BaseConsumer<C>, Error> {
+    let tuning =
+        [("session.timeout.ms", SESSION_TIMEOUT), ("heartbeat.interval.ms", "500"), ("max.poll.interval.ms", "60000")];
+    let fixed = [
+        ("group.id", group),
+        ("group.protocol", "classic"),
+        ("partition.assignment.strategy", "cooperative-sticky"),
+        ("enable.auto.commit", "false"),
+    ];
+    cluster.client(&tuning, &fixed, RDKafkaLogLevel::Emerg, context)
+}
+
 impl Membership {
     pub fn join(cluster: &Cluster, group: &str, state_topic: &str) -> Result<Self, Error> {
-        // Six seconds is the least that brokers allow by default.
-        let tuning =
-            [("session.timeout.ms", "6000"), ("heartbeat.interval.ms", "500"), ("max.poll.interval.ms", "60000")];
-        let fixed = [
-            ("group.id", group),
-            ("group.protocol", "classic"),
-            ("partition.assignment.strategy", "cooperative-sticky"),
-            ("enable.auto.commit", "false"),
-        ];
         let ((notify, changed), (leaving, left)) = (bounded(1), bounded(0));
         let member = Member { state: Mutex::default(), changed: notify, is_leaving: AtomicBool::new(false) };
-        let consumer: Arc<BaseConsumer<_>> =
-            Arc::new(cluster.client(&tuning, &fixed, RDKafkaLogLevel::Emerg, member)?);
+        let consumer = Arc::new(consumer(cluster, group, member)?);
         let doing = format!("join group {group:?}");
         consumer.subscribe(&[state_topic]).map_err(|error| Error::new(&doing, &error))?;
         let polled = consumer.clone();

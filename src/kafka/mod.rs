@@ -2,6 +2,7 @@
 
 mod admin;
 mod cluster;
+mod create;
 mod describe;
 mod embedded;
 mod error;
@@ -13,6 +14,7 @@ mod rights;
 mod scan;
 mod settle;
 mod transaction;
+mod trial;
 
 pub use admin::{Admin, Mark};
 pub use cluster::Cluster;

@@ -36,13 +36,13 @@ unsafe impl Send for Topic {}
 #[derive(Default)]
 pub(super) struct Reports {
     failure: Mutex<Option<Error>>,
-    /// A connection broke or a request timed out, so librdkafka may have sent something twice.
+    /// A connection to the transaction coordinator broke or timed out, so librdkafka may have sent something twice.
     pub disturbed: AtomicBool,
 }
 
 impl ClientContext for Reports {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, text: &str) {
-        if facility == "REQTMOUT" || (facility == "FAIL" && text.contains("in state UP")) {
+        if matches!(facility, "REQTMOUT" | "FAIL") && text.contains("TxnCoordinator") {
             self.disturbed.store(true, Ordering::Relaxed);
         }
     }
@@ -84,7 +84,7 @@ impl Outbox {
             ("delivery.report.only.error", "true"),
         ];
         let (tuning, fixed) = ([tuning, TUNING].concat(), [fixed, FIXED].concat());
-        let producer = cluster.client(&tuning, &fixed, RDKafkaLogLevel::Info, Reports::default())?;
+        let producer = cluster.client(&tuning, &fixed, RDKafkaLogLevel::Debug, Reports::default())?;
         Ok(Self { producer: Some(Arc::new(producer)), topics: BTreeMap::new() })
     }
 

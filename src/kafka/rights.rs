@@ -70,7 +70,7 @@ impl Admin {
     fn on_group(&self, name: CString) -> Result<Vec<Answer>, Code> {
         let client = self.admin().inner();
         // SAFETY: the client and the name outlive the call, which copies the name.
-        let send = |options, queue| unsafe {
+        let send = |options: *mut _, queue| unsafe {
             c::rd_kafka_DescribeConsumerGroups(client.native_ptr(), &mut name.as_ptr(), 1, options, queue);
         };
         // SAFETY: the event answers that request, and owns its groups with their errors and operations.

@@ -14,11 +14,15 @@ use super::{Admin, Cluster, Error, Operation, Outbox, Resource};
 use crate::engine::Offsets;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// In milliseconds, unless the user has set another.
+pub(super) const TRANSACTION_TIMEOUT: &str = "30000";
 const NUDGE: Duration = Duration::from_millis(500);
 
 pub struct Transactions {
     outbox: Outbox,
     id: String,
+    /// The last commit request may have been sent twice.
+    may_have_resent: bool,
 }
 
 impl Transactions {
@@ -27,19 +31,29 @@ impl Transactions {
     /// No batch of messages will be larger than `largest_batch` bytes, unless one message is. `partitions` is
     /// the most that a topic for rows or rejects has.
     pub fn take_over(cluster: &Cluster, id: &str, largest_batch: usize, partitions: usize) -> Result<Self, Error> {
+        let outbox = Self::producer(cluster, id, largest_batch, partitions)?.connect(&cluster.own_topic, false)?;
+        let doing = format!("write as transactional id {id:?}");
+        outbox.producer().init_transactions(TIMEOUT).map_err(|error| Error::new(doing, &error))?;
+        Ok(Self { outbox, id: id.to_owned(), may_have_resent: false })
+    }
+
+    /// Fences nobody yet.
+    pub(super) fn producer(
+        cluster: &Cluster,
+        id: &str,
+        largest_batch: usize,
+        partitions: usize,
+    ) -> Result<Outbox, Error> {
         let batch = largest_batch.min(512 << 10).to_string();
         // librdkafka's thread spins while a batch that has lingered waits for the answer to the one before. Over many
         // partitions, though, the queue is full before any batch is, and only the end of lingering makes room.
         let linger = if partitions <= 4 { "300" } else { "20" };
-        let outbox = Outbox::with(
+        Outbox::with(
             cluster,
-            &[("linger.ms", linger), ("transaction.timeout.ms", "30000"), ("batch.size", &batch)],
-            &[("transactional.id", id), ("log.connection.close", "true")],
-        )?
-        .connect(&cluster.own_topic, false)?;
-        let doing = format!("write as transactional id {id:?}");
-        outbox.producer().init_transactions(TIMEOUT).map_err(|error| Error::new(doing, &error))?;
-        Ok(Self { outbox, id: id.to_owned() })
+            &[("linger.ms", linger), ("transaction.timeout.ms", TRANSACTION_TIMEOUT), ("batch.size", &batch)],
+            // Only the debug log names every broken connection: the usual one leaves out repeats for 30 s.
+            &[("transactional.id", id), ("debug", "broker")],
+        )
     }
 
     /// Commits all that `write` sends, with these input offsets for lag tools. An error may mean either outcome.
@@ -51,17 +65,21 @@ impl Transactions {
     ) -> Result<(), Error> {
         // librdkafka resends a commit request by itself. The last one's first copy could still arrive and end this
         // transaction halfway, unless a new producer has raised the epoch.
-        if self.was_disturbed()? {
+        if self.may_have_resent {
             return Err(Error::Failed {
                 doing: "go on with this producer".into(),
-                why: "a connection to Kafka broke".into(),
+                why: "a connection to Kafka broke during a commit".into(),
             });
         }
         let failed = |error| Error::new(format!("commit as transactional id {:?}", self.id), &error);
         self.outbox.producer().begin_transaction().map_err(failed)?;
         write(&mut self.outbox).and_then(|()| self.outbox.flush()).map_err(|error| self.cause(admin, error))?;
         self.send_offsets(admin, offsets)?;
-        self.outbox.producer().commit_transaction(TIMEOUT).map_err(failed)
+        // A connection that broke earlier, as an idle one does, carried no commit request.
+        self.take_disturbance()?;
+        self.outbox.producer().commit_transaction(TIMEOUT).map_err(failed)?;
+        self.may_have_resent = self.take_disturbance()?;
+        Ok(())
     }
 
     /// After a broken connection, librdkafka's call ignores its timeout and waits for a connection that nothing asks
@@ -98,11 +116,12 @@ impl Transactions {
         forbidden.map_or(denied, |topic| Error::from_code(writing(topic), Code::TopicAuthorizationFailed))
     }
 
-    fn was_disturbed(&self) -> Result<bool, Error> {
+    /// Whether the connection to the coordinator has broken since the last call.
+    fn take_disturbance(&self) -> Result<bool, Error> {
         // With no message under way, this counts events. Each poll serves one.
         while self.outbox.producer().in_flight_count() > 0 {
             self.outbox.poll(Duration::ZERO)?;
         }
-        Ok(self.outbox.producer().context().disturbed.load(Ordering::Relaxed))
+        Ok(self.outbox.producer().context().disturbed.swap(false, Ordering::Relaxed))
     }
 }

@@ -12,6 +12,9 @@ use crate::kafka::{Admin, Description, Error, Transactions};
 /// Kafka's default `max.message.bytes`.
 const USUAL_LIMIT: usize = 1_048_588;
 
+/// Kafka frees disk space a whole segment at a time. Smaller ones only save space, and some hosted clusters refuse them.
+const SEGMENT_BYTES: &str = "segment.bytes";
+
 /// What a producer must know of the topics.
 #[derive(Clone, Copy, Debug)]
 pub struct Topics {
@@ -107,17 +110,36 @@ impl Need {
             ("retention.ms", retention.to_string()),
             ("retention.bytes", "-1".into()),
         ];
-        // Kafka frees disk space a whole segment at a time.
-        settings.extend(self.holds_state.then(|| ("segment.bytes", (64 << 20).to_string())));
+        if self.holds_state {
+            settings.push((SEGMENT_BYTES, (64 << 20).to_string()));
+        }
         settings
             .extend((self.message_bytes > USUAL_LIMIT).then(|| ("max.message.bytes", self.message_bytes.to_string())));
         settings
     }
 
     fn create(&self, admin: &Admin, config: &Config) -> anyhow::Result<Description> {
-        let description = admin.create(&self.topic, self.partitions(config), &self.settings(config))?;
+        let description =
+            self.offer(config, |settings| admin.create(&self.topic, self.partitions(config), settings))?;
         info!("created topic {:?}", self.topic);
         Ok(description)
+    }
+
+    /// Whether the topic could be created. It creates nothing.
+    pub fn could_create(&self, admin: &Admin, config: &Config) -> Result<(), Error> {
+        self.offer(config, |settings| admin.could_create(&self.topic, self.partitions(config), settings))
+    }
+
+    /// Tries all settings, and if the broker refuses them, only those that are needed.
+    fn offer<T>(&self, config: &Config, create: impl Fn(&[(&str, String)]) -> Result<T, Error>) -> Result<T, Error> {
+        let mut settings = self.settings(config);
+        match create(&settings) {
+            Err(Error::Refused(_)) if self.holds_state => {
+                settings.retain(|(name, _)| *name != SEGMENT_BYTES);
+                create(&settings)
+            }
+            result => result,
+        }
     }
 
     /// Returns the topic's limit on the size of a message, or what is wrong with it and the fix.

@@ -29,6 +29,7 @@ fn a_secured_cluster_works_with_the_listed_rights_and_names_what_is_wrong() {
     std::thread::scope(|scope| {
         scope.spawn(|| site.give_all_but_one(&acls));
         site.each_way_to_log_in_works();
+        site.the_system_s_cas_are_trusted();
         site.everything_works_and_no_secret_gets_out();
         site.each_wrong_login_is_explained();
     });
@@ -129,6 +130,22 @@ impl Site {
             assert!(!log.contains("warning"), "{log}");
             assert_eq!((self.job.totals()["S0"].up_bytes, self.job.rejects().len() as u64), (2 * runs, runs));
         }
+    }
+
+    /// In a mount namespace of its own, the command sees the test's CA where the system keeps its CAs.
+    fn the_system_s_cas_are_trusted(&self) {
+        let totals = self.with_file(&self.tls, "security.protocol=ssl", &["totals"]);
+        let trusting = |script: &str, variables: &[(&str, &str)]| {
+            let mut command = Command::new("unshare");
+            command.args(["--map-root-user", "--mount", "sh", "-ec", &format!("{script}\nexec \"$@\""), "sh"]);
+            command.arg(totals.get_program()).args(totals.get_args()).current_dir(&self.job.folder);
+            run(command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).envs(variables.iter().copied()))
+        };
+        let in_system = "mount -t tmpfs none /etc/ssl/certs\ncp ca.crt /etc/ssl/certs/ca-certificates.crt";
+        trusting(in_system, &[]).succeeds();
+        trusting(in_system, &[("SSL_CERT_DIR", "/etc/ssl/certs")]).succeeds();
+        trusting("", &[("SSL_CERT_FILE", "ca.crt")]).succeeds();
+        trusting("", &[]).exits(1).says(&["ssl.ca.location"]);
     }
 
     fn everything_works_and_no_secret_gets_out(&self) {

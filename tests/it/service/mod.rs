@@ -3,6 +3,7 @@
 mod alerts;
 mod brokers;
 mod changes;
+mod clusters;
 mod commits;
 mod crashes;
 mod inputs;

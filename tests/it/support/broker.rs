@@ -20,6 +20,26 @@ impl Broker {
         Self { ports: vec![port] }.created("start", properties)
     }
 
+    /// Starts one broker of an older release.
+    pub fn of_release(version: &str) -> Self {
+        let broker = Self { ports: vec![free_ports(2)] };
+        broker.as_release(version, "start");
+        broker
+    }
+
+    /// Stops a lone broker, and starts a newer release on its data.
+    pub fn upgrade(&self, version: &str) {
+        script(&["stop", &self.port(1).to_string()]);
+        self.as_release(version, "resume");
+    }
+
+    fn as_release(&self, version: &str, how: &str) {
+        for args in [&["fetch"][..], &[how, &self.port(1).to_string()]] {
+            output(Command::new(SCRIPT).args(args).env("KAFKA_VERSION", version));
+        }
+        self.kafka().wait_for_brokers(1);
+    }
+
     /// Starts nodes 1, 2 and 3, which keep three copies of every topic.
     pub fn cluster(properties: &[&str]) -> Self {
         let port = free_ports(6);
@@ -67,8 +87,12 @@ impl Drop for Broker {
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka");
 
 fn script(args: &[&str]) -> String {
-    let output = Command::new(SCRIPT).args(args).output().unwrap();
+    output(Command::new(SCRIPT).args(args))
+}
+
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap();
     let stdout = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success(), "kafka {args:?} failed: {stdout}{}", String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{command:?} failed: {stdout}{}", String::from_utf8_lossy(&output.stderr));
     stdout.into_owned()
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use super::{Broker, pause};
 
@@ -18,6 +19,7 @@ pub enum Request {
     Fetch = 1,
     Metadata = 3,
     FindCoordinator = 10,
+    CreateTopics = 19,
     DeleteRecords = 21,
     InitProducerId = 22,
     AddPartitionsToTxn = 24,
@@ -44,6 +46,10 @@ struct State {
     snares: Mutex<Vec<Snare>>,
     requests: Mutex<Vec<i16>>,
     fetch_delay: AtomicI64,
+    /// Settings that the broker is to refuse in a new topic.
+    unknown_settings: Mutex<Vec<&'static str>>,
+    /// After how long an idle connection is closed.
+    idle_limit: Mutex<Option<Duration>>,
     closed: AtomicBool,
 }
 
@@ -81,6 +87,8 @@ impl Proxy {
             snares: Mutex::default(),
             requests: Mutex::default(),
             fetch_delay: AtomicI64::new(0),
+            unknown_settings: Mutex::default(),
+            idle_limit: Mutex::default(),
             closed: AtomicBool::new(false),
         });
         let shared = state.clone();
@@ -110,6 +118,16 @@ impl Proxy {
         self.state.requests.lock().unwrap().iter().filter(|&&key| key == request as i16).count()
     }
 
+    /// Puts this setting's name into upper case in requests for new topics, so that the broker does not know it.
+    pub fn refuse_setting(&self, name: &'static str) {
+        self.state.unknown_settings.lock().unwrap().push(name);
+    }
+
+    /// For connections that are made from now on.
+    pub fn close_idle_connections(&self, after: Duration) {
+        *self.state.idle_limit.lock().unwrap() = Some(after);
+    }
+
     pub fn delay_fetches(&self, milliseconds: i64) {
         self.state.fetch_delay.store(milliseconds, SeqCst);
     }
@@ -128,12 +146,20 @@ impl State {
         let mut broker = TcpStream::connect(("127.0.0.1", self.broker_port))?;
         client.set_nodelay(true)?;
         broker.set_nodelay(true)?;
+        client.set_read_timeout(*self.idle_limit.lock().unwrap())?;
         loop {
-            let request = read_frame(client)?;
+            let mut request = read_frame(client)?;
             let key = i16::from_be_bytes([request[4], request[5]]);
             self.requests.lock().unwrap().push(key);
             if key == Request::Fetch as i16 {
                 pause(self.fetch_delay.load(SeqCst));
+            }
+            if key == Request::CreateTopics as i16 {
+                for name in self.unknown_settings.lock().unwrap().iter() {
+                    if let Some(start) = memchr::memmem::find(&request, name.as_bytes()) {
+                        request[start..start + name.len()].make_ascii_uppercase();
+                    }
+                }
             }
             if !self.passes(Side::Before, key) {
                 return client.shutdown(Shutdown::Both);
