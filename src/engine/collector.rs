@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use super::overflow::Overflow;
 use super::time::{Sampler, TimeSample, WINDOW_OF_TIMES};
 use super::{
-    BUCKETS, BucketId, Counts, DeltaBuilder, Offset, Parcel, Partition, Quotas, Read, Shape, Sightings, bucket_of,
+    BUCKETS, Bookmark, BucketId, Counts, DeltaBuilder, Offset, Parcel, Partition, Quotas, Read, Shape, Sightings,
+    bucket_of,
 };
 use crate::record::{Millis, NasId, Parser, Reading, Record, Rejected, Sink, Skip};
 
@@ -18,6 +20,8 @@ pub struct Delta {
     pub nases: BTreeMap<NasId, Sightings>,
     pub reads: Vec<Read>,
     pub rejects: Vec<Reject>,
+    /// The bookmarks that were set, moved or removed.
+    pub bookmarks: Vec<(Partition, Option<Bookmark>)>,
     pub counts: Counts,
     pub times: TimeSample,
     /// The time of the newest record.
@@ -34,6 +38,28 @@ pub struct Reject {
     pub message: String,
     pub key: Option<Vec<u8>>,
     pub value: Option<Vec<u8>>,
+}
+
+impl Reject {
+    pub(super) fn new(partition: Partition, input: &Input, rejected: Rejected) -> Self {
+        let value = if rejected.line.is_some() { Some(rejected.text) } else { input.value };
+        // A long key, repeated for each bad line of its message, would multiply the message's size.
+        let key = input.key.filter(|key| rejected.line.is_none() || key.len() <= 256);
+        Self {
+            partition,
+            offset: input.offset,
+            line: rejected.line,
+            reason: rejected.reason.label(),
+            message: rejected.message,
+            key: key.map(<[u8]>::to_vec),
+            value: value.map(<[u8]>::to_vec),
+        }
+    }
+
+    /// Roughly its bytes, with the headers that it is sent with.
+    pub(super) fn weight(&self) -> usize {
+        512 + self.value.as_ref().map_or(0, Vec::len) + self.key.as_ref().map_or(0, Vec::len)
+    }
 }
 
 /// One message of an input partition.
@@ -53,6 +79,9 @@ pub struct Collector {
     readings: Vec<Vec<Reading>>,
     /// Of rejects, readings and likely corrections.
     raw_bytes: usize,
+    limit: usize,
+    /// With its partition's position.
+    overflow: Option<(usize, Overflow)>,
     /// A record before this time may be late, and then makes a correction in each hopping window that holds it.
     pub closed_to: Millis,
     /// How many those are, beyond one for each shape.
@@ -62,12 +91,20 @@ pub struct Collector {
 struct Cursor {
     read: Read,
     times: VecDeque<Millis>,
+    bookmark: Option<Bookmark>,
+    /// As the share knows it.
+    last_bookmark: Option<Bookmark>,
 }
 
 impl Collector {
     /// Partitions are known by their position in `starts`.
     pub fn new(shapes: &[Shape], starts: impl IntoIterator<Item = (Partition, Offset)>) -> Self {
-        let cursor = |(partition, offset)| Cursor { read: Read::at(partition, offset), times: VecDeque::new() };
+        let cursor = |(partition, offset)| Cursor {
+            read: Read::at(partition, offset),
+            times: VecDeque::new(),
+            bookmark: None,
+            last_bookmark: None,
+        };
         let cursors = starts.into_iter().map(cursor).collect();
         let (sampler, delta, raw_bytes) = Default::default();
         Self {
@@ -77,6 +114,8 @@ impl Collector {
             delta,
             readings: vec![Vec::new(); BUCKETS],
             raw_bytes,
+            limit: DeltaBuilder::FULL,
+            overflow: None,
             closed_to: Millis::MAX,
             hops: shapes.iter().map(|shape| shape.covering(0).count() - 1).sum(),
         }
@@ -88,38 +127,107 @@ impl Collector {
         Self { builder: self.builder.cut_by(quotas), ..self }
     }
 
-    /// A message that was delivered before is passed over.
+    /// Goes on with the rejects that a checkpoint has left unsent.
+    #[must_use]
+    pub fn resuming(mut self, bookmarks: &BTreeMap<Partition, Bookmark>) -> Self {
+        for cursor in &mut self.cursors {
+            cursor.bookmark = bookmarks.get(&cursor.read.partition).copied();
+            cursor.last_bookmark = cursor.bookmark;
+        }
+        self
+    }
+
+    /// The offset from which it needs a partition's messages.
+    pub fn needs_from(&self, partition: usize) -> Offset {
+        let Cursor { read, bookmark, .. } = &self.cursors[partition];
+        bookmark.map_or(read.to, |bookmark| bookmark.offset)
+    }
+
+    /// Sets the [size](Self::size) past which it wants to hand over.
+    pub fn limit(&mut self, size: usize) {
+        self.limit = size;
+    }
+
+    /// Whether it takes another message. If not, it needs [`Self::catch_up`] and [`Self::take`] until it does.
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.overflow.is_none() && self.size() <= self.limit
+    }
+
+    /// A message that was delivered before is passed over, but for its unsent rejects.
     #[inline]
     pub fn read(&mut self, parser: &mut Parser, partition: usize, input: &Input) {
-        let read = &mut self.cursors[partition].read;
+        debug_assert!(self.overflow.is_none(), "the last message's rejects come first");
+        let Cursor { read, bookmark, .. } = &mut self.cursors[partition];
         if input.offset >= read.to {
-            read.to = input.offset + 1;
+            // If a bookmark is still here, Kafka no longer has its message.
+            (read.to, *bookmark) = (input.offset + 1, None);
             self.delta.counts.input_bytes += input.value.map_or(0, |value| value.len() as u64);
             parser.message(input.value, input.timestamp, &mut Visit { collector: self, partition, input });
+        } else if let Some(Bookmark { offset, line }) = *bookmark
+            && offset == input.offset
+        {
+            self.overflow(partition, input, line);
         }
+    }
+
+    #[cold]
+    fn overflow(&mut self, partition: usize, input: &Input, line: usize) {
+        let cursor = &mut self.cursors[partition];
+        let overflow = Overflow::new(cursor.read.partition.clone(), input, line);
+        cursor.bookmark = Some(overflow.bookmark);
+        self.overflow = Some((partition, overflow));
+    }
+
+    /// Adds as many of the last message's remaining rejects as fit.
+    pub fn catch_up(&mut self, parser: &mut Parser) {
+        while self.size() <= self.limit
+            && let Some((partition, overflow)) = &mut self.overflow
+        {
+            let bookmark = &mut self.cursors[*partition].bookmark;
+            if let Some(reject) = overflow.next(parser) {
+                *bookmark = Some(overflow.bookmark);
+                self.add_reject(reject);
+            } else {
+                (*bookmark, self.overflow) = (None, None);
+            }
+        }
+    }
+
+    fn add_reject(&mut self, reject: Reject) {
+        self.raw_bytes += reject.weight();
+        self.delta.rejects.push(reject);
     }
 
     /// Moves on to an offset before which there is nothing more to deliver, such as past a transaction's marker.
     pub fn pass(&mut self, partition: usize, offset: Offset) {
-        let read = &mut self.cursors[partition].read;
+        debug_assert!(self.overflow.is_none(), "the last message's rejects come first");
+        let Cursor { read, bookmark, .. } = &mut self.cursors[partition];
         read.to = read.to.max(offset);
+        bookmark.take_if(|bookmark| bookmark.offset < offset);
     }
 
     /// Roughly what it holds, counted in sums.
+    #[inline]
     pub fn size(&self) -> usize {
         self.builder.entries() + self.raw_bytes / 64
     }
 
     pub fn take(&mut self) -> Option<Delta> {
-        for Cursor { read, times } in self.cursors.iter_mut().filter(|cursor| cursor.read.to > cursor.read.from) {
+        for Cursor { read, times, .. } in self.cursors.iter_mut().filter(|cursor| cursor.read.to > cursor.read.from) {
             let done = std::mem::replace(read, Read::at(read.partition.clone(), read.to));
             self.delta.reads.push(Read { last: times.drain(..).collect(), ..done });
+        }
+        for cursor in self.cursors.iter_mut().filter(|cursor| cursor.bookmark != cursor.last_bookmark) {
+            cursor.last_bookmark = cursor.bookmark;
+            self.delta.bookmarks.push((cursor.read.partition.clone(), cursor.bookmark));
         }
         self.raw_bytes = 0;
         let readings = (0..=BucketId::MAX).zip(&mut self.readings).filter(|(_, readings)| !readings.is_empty());
         self.delta.readings = readings.map(|(bucket, readings)| (bucket, std::mem::take(readings))).collect();
         let (parcels, times) = (self.builder.take(), self.sampler.take());
-        Some(Delta { parcels, times, ..std::mem::take(&mut self.delta) }).filter(|delta| !delta.reads.is_empty())
+        let delta = Delta { parcels, times, ..std::mem::take(&mut self.delta) };
+        (!delta.reads.is_empty() || !delta.bookmarks.is_empty()).then_some(delta)
     }
 }
 
@@ -134,7 +242,7 @@ impl Visit<'_> {
     fn note_time(&mut self, record: &Record) {
         let Collector { cursors, sampler, delta, raw_bytes, closed_to, hops, .. } = self.collector;
         *raw_bytes += if record.time < *closed_to { *hops * 64 } else { 0 };
-        let Cursor { read, times } = &mut cursors[self.partition];
+        let Cursor { read, times, .. } = &mut cursors[self.partition];
         if read.first.len() < WINDOW_OF_TIMES {
             read.first.push(record.time);
         }
@@ -187,21 +295,18 @@ impl Sink for Visit<'_> {
     }
 
     fn reject(&mut self, rejected: Rejected<'_>) {
-        let Collector { cursors, delta, raw_bytes, .. } = self.collector;
-        let value = if rejected.line.is_some() { Some(rejected.text) } else { self.input.value };
-        // A long key, repeated for each bad line of its message, would multiply the message's size.
-        let key = self.input.key.filter(|key| rejected.line.is_none() || key.len() <= 256);
-        *raw_bytes += 512 + value.map_or(0, <[u8]>::len) + key.map_or(0, <[u8]>::len);
-        delta.counts.reject(rejected.reason);
-        delta.rejects.push(Reject {
-            partition: cursors[self.partition].read.partition.clone(),
-            offset: self.input.offset,
-            line: rejected.line,
-            reason: rejected.reason.label(),
-            message: rejected.message,
-            key: key.map(<[u8]>::to_vec),
-            value: value.map(<[u8]>::to_vec),
-        });
+        let Self { collector, partition, input } = self;
+        collector.delta.counts.reject(rejected.reason);
+        if collector.overflow.is_some() {
+            return;
+        }
+        let own = &collector.cursors[*partition].read.partition;
+        // A message's first reject always goes with its counts, as the example for a wrong layout.
+        let previous = collector.delta.rejects.last().filter(|it| it.offset == input.offset && it.partition == *own);
+        match previous.and_then(|previous| previous.line) {
+            Some(line) if !collector.has_room() => collector.overflow(*partition, input, line),
+            _ => collector.add_reject(Reject::new(own.clone(), input, rejected)),
+        }
     }
 }
 

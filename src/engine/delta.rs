@@ -97,9 +97,10 @@ impl DeltaBuilder {
         }
     }
 
-    /// How many sums it holds, give or take a few hundred.
+    /// How many sums it holds. The last few hundred records each count as one.
+    #[inline]
     pub fn entries(&self) -> usize {
-        self.table.len() + self.sorter.sums
+        self.table.len() + self.sorter.sums + self.waiting.len()
     }
 
     /// Hands over all that was added since the last call, in order of bucket.

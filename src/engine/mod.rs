@@ -4,6 +4,7 @@
 //! windows when share 0 says so, and gives off one [`Commit`] for each transaction.
 
 mod collector;
+pub mod committer;
 mod coordinator;
 mod counts;
 mod delta;
@@ -14,6 +15,7 @@ mod inputs;
 mod journal;
 mod ledger;
 mod memory;
+mod overflow;
 mod pages;
 mod positions;
 mod rows;
@@ -38,6 +40,7 @@ pub use ledger::{
     Size, SliceId, bucket_of,
 };
 pub use memory::{Booking, Doubts, Heard, Memory, Recall, Settled, Settler, Sightings, Summed};
+pub use overflow::Bookmark;
 pub(crate) use positions::prefetch;
 pub use rows::{Messages, Rows};
 pub use rules::{Alert, Limits, Quotas, Rules, Start, Threshold, Timing, Window};

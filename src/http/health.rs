@@ -71,6 +71,8 @@ fn worst(status: &Status, minute: Option<&Rate>, before: &Counts, commit_every: 
         (Level::Error, format!("nothing has been committed for {}: see the log", HumanDuration(stalled)))
     } else if status.view.as_ref().is_some_and(|view| view.saturated) {
         (Level::Error, "a sum has reached 2^64-1 and stays there: look for absurd counters in the input".into())
+    } else if let Some(slowdown) = status.slowdown {
+        (Level::Warning, slowdown.to_string())
     } else if let Some(problem) = &status.table_problem {
         (Level::Warning, format!("counting with the last good subscriber table: {problem}"))
     } else if rejected > records / 1000.0 {

@@ -1,7 +1,9 @@
 //! Reads assigned partitions in batches. The safe `poll` reads about half as many messages a second.
 #![allow(unsafe_code)]
 
+use std::collections::VecDeque;
 use std::ffi::{CStr, c_void};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +18,8 @@ use super::{Cluster, Error, drop_in_background};
 use crate::engine::{Input, Offset, Partition, prefetch};
 
 const BATCH: usize = 1024;
+/// How many messages a fetch waits for. Beyond those it takes only what librdkafka has queued, which is limited in bytes.
+const AWAITED: usize = 16;
 
 pub enum Fetched<'a> {
     Message(Input<'a>),
@@ -25,6 +29,8 @@ pub enum Fetched<'a> {
 
 /// Partitions are known by their position in the list that it was made with.
 pub struct Fetcher {
+    /// Declared first, because its messages must be destroyed before their client.
+    batch: Batch,
     shared: Arc<Shared>,
     /// Each with the offset of the next message to deliver, and whether it is being fetched.
     partitions: Vec<(Partition, Offset, bool)>,
@@ -32,6 +38,20 @@ pub struct Fetcher {
     known: foldhash::HashMap<(usize, i32), usize>,
     /// librdkafka looks the group up, although this client never joins it.
     group: String,
+}
+
+/// Messages that were taken from librdkafka, and are not yet delivered.
+#[derive(Default)]
+struct Batch(VecDeque<*mut c::rd_kafka_message_t>);
+
+// SAFETY: a message may be read and destroyed on any thread.
+unsafe impl Send for Batch {}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        // SAFETY: each entry is a message that is ours to destroy.
+        self.0.drain(..).for_each(|message| unsafe { c::rd_kafka_message_destroy(message) });
+    }
 }
 
 /// Ends a fetch's wait from another thread.
@@ -74,7 +94,8 @@ impl Fetcher {
         let queue = unsafe { c::rd_kafka_queue_get_consumer(consumer.client().native_ptr()) };
         let partitions = starts.into_iter().map(|(partition, offset)| (partition, offset, false)).collect();
         let shared = Arc::new(Shared { queue, consumer: Some(consumer) });
-        let mut fetcher = Self { shared, partitions, known: Default::default(), group: cluster.group.clone() };
+        let (batch, known) = Default::default();
+        let mut fetcher = Self { batch, shared, partitions, known, group: cluster.group.clone() };
         fetcher.fetch_only(|_| true)?;
         Ok(fetcher)
     }
@@ -110,30 +131,37 @@ impl Fetcher {
     /// Delivers up to one batch, each message once and in order. Waits until the batch is full, `timeout` is over or
     /// a waker is used. After an error the fetcher must be dropped.
     pub fn fetch(&mut self, timeout: Duration, mut each: impl FnMut(usize, Fetched)) -> Result<(), Error> {
-        let mut batch = [std::ptr::null_mut(); BATCH];
-        // SAFETY: the queue is alive, and the array has room for as many messages as are asked for.
-        let count = unsafe {
-            c::rd_kafka_consume_batch_queue(self.shared.queue, timeout.as_millis() as i32, batch.as_mut_ptr(), BATCH)
-        };
-        let mut result = Ok(());
-        let messages = &batch[..count.max(0) as usize];
-        for (index, &message) in messages.iter().enumerate() {
+        self.fetch_while(timeout, |index, fetched| {
+            each(index, fetched);
+            ControlFlow::Continue(())
+        })
+    }
+
+    /// The same, until `each` breaks. The next call then delivers the rest of the batch, without a wait.
+    pub fn fetch_while(
+        &mut self,
+        timeout: Duration,
+        mut each: impl FnMut(usize, Fetched) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let has_run_dry = self.batch.0.is_empty() && self.take_batch(timeout);
+        while let Some(message) = self.batch.0.pop_front() {
             // SAFETY: each entry is a message that is ours to destroy, and `deliver` keeps no reference to it.
-            unsafe {
+            let flow = unsafe {
                 // Another core has just unpacked the batch, so ask early for a later message's first three cache lines.
-                if let Some(&later) = messages.get(index + 8) {
+                if let Some(&later) = self.batch.0.get(7) {
                     let payload = (*later).payload.cast::<[u8; 65]>();
                     prefetch(payload);
                     prefetch(payload.wrapping_byte_add(128).cast::<u8>());
                 }
-                if result.is_ok() {
-                    result = self.deliver(&*message, &mut each);
-                }
+                let flow = self.deliver(&*message, &mut each);
                 c::rd_kafka_message_destroy(message);
+                flow
+            };
+            if flow?.is_break() {
+                return Ok(());
             }
         }
-        result?;
-        if count as usize == BATCH {
+        if !has_run_dry {
             return Ok(());
         }
         // The end of a partition is reported only after a further fetch has waited in vain. The position knows now.
@@ -142,10 +170,24 @@ impl Fetcher {
             let position = positions.find_partition(&partition.topic, partition.number).map(|element| element.offset());
             if let Some(Position::Offset(offset)) = position.filter(|position| position.to_raw() > Some(*next)) {
                 *next = offset;
-                each(index, Fetched::Passed(offset));
+                if each(index, Fetched::Passed(offset)).is_break() {
+                    break;
+                }
             }
         }
         Ok(())
+    }
+
+    /// Returns whether there were fewer messages than it asked for.
+    fn take_batch(&mut self, timeout: Duration) -> bool {
+        let (queue, mut batch) = (self.shared.queue, [std::ptr::null_mut(); BATCH]);
+        // SAFETY: the queue is alive, and the array has room for as many messages as are asked for.
+        let (wanted, count) = unsafe {
+            let wanted = c::rd_kafka_queue_length(queue).clamp(AWAITED, BATCH);
+            (wanted, c::rd_kafka_consume_batch_queue(queue, timeout.as_millis() as i32, batch.as_mut_ptr(), wanted))
+        };
+        self.batch.0.extend(&batch[..count.max(0) as usize]);
+        self.batch.0.len() < wanted
     }
 
     /// # Safety
@@ -154,8 +196,8 @@ impl Fetcher {
     unsafe fn deliver(
         &mut self,
         message: &c::rd_kafka_message_t,
-        each: &mut impl FnMut(usize, Fetched),
-    ) -> Result<(), Error> {
+        each: &mut impl FnMut(usize, Fetched) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>, Error> {
         let place = (message.rkt as usize, message.partition);
         let index = self.known.get(&place).copied().or_else(|| {
             // SAFETY: a message keeps its topic, and so the name, alive.
@@ -176,9 +218,11 @@ impl Fetcher {
                 code => Error::from_code(format!("read {place}"), code),
             });
         }
-        let Some((index, next)) = index.map(|index| (index, &mut self.partitions[index].1)) else { return Ok(()) };
+        let Some((index, next)) = index.map(|index| (index, &mut self.partitions[index].1)) else {
+            return Ok(ControlFlow::Continue(()));
+        };
         if message.offset < *next {
-            return Ok(());
+            return Ok(ControlFlow::Continue(()));
         }
         *next = message.offset + i64::from(is_message);
         // SAFETY: the key and the payload are null or have the stated lengths, and live as long as the message.
@@ -194,8 +238,7 @@ impl Fetcher {
                 value: bytes(message.payload, message.len),
             }
         };
-        each(index, if is_message { Fetched::Message(fetched) } else { Fetched::Passed(message.offset) });
-        Ok(())
+        Ok(each(index, if is_message { Fetched::Message(fetched) } else { Fetched::Passed(message.offset) }))
     }
 }
 

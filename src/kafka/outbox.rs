@@ -13,6 +13,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
 use rdkafka::{ClientContext, Message, bindings as c};
+use serde::Deserialize;
 
 use super::cluster::Properties;
 use super::{Cluster, Error, drop_in_background};
@@ -21,6 +22,8 @@ use crate::engine::Partition;
 /// How long the broker may go without taking a message.
 const PATIENCE: Duration = Duration::from_secs(20);
 const BATCH: usize = 512;
+/// In milliseconds. A shorter delay makes no row late.
+const NOTABLE_THROTTLE: i64 = 100;
 
 pub struct Outbox {
     /// `None` only while dropping.
@@ -38,12 +41,38 @@ pub(super) struct Reports {
     failure: Mutex<Option<Error>>,
     /// A connection to the transaction coordinator broke or timed out, so librdkafka may have sent something twice.
     pub disturbed: AtomicBool,
+    /// A broker has held this producer back, because it wrote more than its quota.
+    pub throttled: AtomicBool,
+}
+
+/// The part of librdkafka's statistics that tells of throttling. It has no other way that the `rdkafka` crate offers.
+#[derive(Deserialize)]
+struct Statistics {
+    brokers: BTreeMap<String, BrokerStatistics>,
+}
+
+#[derive(Deserialize)]
+struct BrokerStatistics {
+    throttle: Delays,
+}
+
+/// In milliseconds, since the last statistics.
+#[derive(Deserialize)]
+struct Delays {
+    max: i64,
 }
 
 impl ClientContext for Reports {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, text: &str) {
         if matches!(facility, "REQTMOUT" | "FAIL") && text.contains("TxnCoordinator") {
             self.disturbed.store(true, Ordering::Relaxed);
+        }
+    }
+
+    fn stats_raw(&self, json: &[u8]) {
+        let Ok(Statistics { brokers }) = serde_json::from_slice(json) else { return };
+        if brokers.values().any(|broker| broker.throttle.max >= NOTABLE_THROTTLE) {
+            self.throttled.store(true, Ordering::Relaxed);
         }
     }
 

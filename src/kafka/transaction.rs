@@ -11,7 +11,9 @@ use rdkafka::producer::Producer;
 use super::admin::list;
 use super::outbox::writing;
 use super::{Admin, Cluster, Error, Operation, Outbox, Resource};
+use crate::config::Config;
 use crate::engine::Offsets;
+use crate::record::Millis;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// In milliseconds, unless the user has set another.
@@ -26,6 +28,12 @@ pub struct Transactions {
 }
 
 impl Transactions {
+    /// How long Kafka lets a transaction stay open.
+    pub fn lifetime(config: &Config) -> Millis {
+        let own = config.kafka.properties.get("transaction.timeout.ms").and_then(|text| text.parse().ok());
+        own.unwrap_or_else(|| TRANSACTION_TIMEOUT.parse().expect("it is a number"))
+    }
+
     /// Fences whoever had this id before, and ends their open transaction. Only a share's owner may call it.
     ///
     /// No batch of messages will be larger than `largest_batch` bytes, unless one message is. `partitions` is
@@ -50,7 +58,12 @@ impl Transactions {
         let linger = if partitions <= 4 { "300" } else { "20" };
         Outbox::with(
             cluster,
-            &[("linger.ms", linger), ("transaction.timeout.ms", TRANSACTION_TIMEOUT), ("batch.size", &batch)],
+            &[
+                ("linger.ms", linger),
+                ("transaction.timeout.ms", TRANSACTION_TIMEOUT),
+                ("batch.size", &batch),
+                ("statistics.interval.ms", "1000"),
+            ],
             // Only the debug log names every broken connection: the usual one leaves out repeats for 30 s.
             &[("transactional.id", id), ("debug", "broker")],
         )
@@ -114,6 +127,15 @@ impl Transactions {
         };
         let forbidden = self.outbox.topics().find(is_forbidden);
         forbidden.map_or(denied, |topic| Error::from_code(writing(topic), Code::TopicAuthorizationFailed))
+    }
+
+    /// Whether a broker has held the producer back since the last call. Statistics pile up unless this is called.
+    pub fn was_throttled(&self) -> bool {
+        // After a failed commit this also counts messages, which may never leave. Each poll serves one event.
+        for _ in 0..self.outbox.producer().in_flight_count() {
+            self.outbox.producer().poll(Duration::ZERO);
+        }
+        self.outbox.producer().context().throttled.swap(false, Ordering::Relaxed)
     }
 
     /// Whether the connection to the coordinator has broken since the last call.

@@ -1,19 +1,22 @@
 //! Reads the held shares' partitions of the exchange topic. librdkafka fetches ahead, so this needs no thread.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::ops::ControlFlow;
+use std::time::Duration;
 
 use anyhow::ensure;
 
+use super::Service;
 use super::holding::Holding;
-use super::session::LARGE_COMMIT;
-use super::{Service, now};
-use crate::engine::Partition;
-use crate::kafka::{Fetched, Fetcher, Mark};
+use crate::engine::committer::Event;
+use crate::engine::{Offset, Partition};
+use crate::kafka::{Admin, Error, Fetched, Fetcher, Mark};
 
 pub struct Exchange {
     fetcher: Fetcher,
     partitions: Vec<Partition>,
+    /// How far the present round reads each of them.
+    ends: Vec<Offset>,
 }
 
 impl Exchange {
@@ -29,41 +32,31 @@ impl Exchange {
                  `name` and output topic, from a backup with `flowtally state import` or from the input"
             );
         }
-        Ok(Self { fetcher: Fetcher::new(&admin.cluster, starts)?, partitions })
+        Ok(Self { fetcher: Fetcher::new(&admin.cluster, starts)?, partitions, ends: Vec::new() })
     }
 
-    /// Hands the shares what was committed for them up to now, or as much as suits a commit. Returns whether that was all.
-    ///
-    /// A commit shows to readers a moment after it is confirmed. `is_last` waits for that too.
-    pub fn deliver(
-        &mut self,
-        service: &Service,
-        held: &mut BTreeMap<u16, Holding>,
-        is_last: bool,
-    ) -> anyhow::Result<bool> {
-        let ends: Vec<_> = if is_last {
-            self.partitions
-                .iter()
-                .map(|partition| Ok(service.admin.extent(partition)?.end))
-                .collect::<anyhow::Result<_>>()?
+    /// Notes where the partitions end. `is_last` includes commits that are confirmed, and do not show to readers yet.
+    pub fn find_ends(&mut self, admin: &Admin, is_last: bool) -> Result<(), Error> {
+        self.ends = if is_last {
+            self.partitions.iter().map(|partition| Ok(admin.extent(partition)?.end)).collect::<Result<_, Error>>()?
         } else {
-            service.admin.offsets(&self.partitions, Mark::End)?.into_values().collect()
+            admin.offsets(&self.partitions, Mark::End)?.into_values().collect()
         };
-        let (started, mut shares): (_, Vec<_>) =
-            (Instant::now(), held.values_mut().map(|held| &mut held.share).collect());
-        while ends.iter().enumerate().any(|(index, &end)| self.fetcher.next(index) < end) {
-            let is_large = shares.iter().any(|share| share.pending_bytes() > 2 * LARGE_COMMIT);
-            if is_large || started.elapsed() > Duration::from_secs(1) {
-                return Ok(false);
-            }
-            let mut result = Ok(());
-            self.fetcher.fetch(Duration::from_millis(1), |index, fetched| {
-                if let (Fetched::Message(record), Ok(())) = (fetched, &result) {
-                    result = shares[index].receive(record.offset, record.value.unwrap_or_default(), now());
-                }
-            })?;
-            result?;
+        Ok(())
+    }
+
+    /// The next record before those ends, if it comes within a moment.
+    pub fn fetch(&mut self) -> Result<Event, Error> {
+        if self.ends.iter().enumerate().all(|(index, &end)| self.fetcher.next(index) >= end) {
+            return Ok(Event::AllMail);
         }
-        Ok(true)
+        let mut event = Event::Done;
+        self.fetcher.fetch_while(Duration::from_millis(1), |index, fetched| {
+            let Fetched::Message(message) = fetched else { return ControlFlow::Continue(()) };
+            let (share, record) = (self.partitions[index].number as u16, message.value.unwrap_or_default().to_vec());
+            event = Event::Mail { share, offset: message.offset, record };
+            ControlFlow::Break(())
+        })?;
+        Ok(event)
     }
 }

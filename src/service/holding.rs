@@ -77,6 +77,11 @@ impl Holding {
         Ok(state_bytes)
     }
 
+    /// See [`Transactions::was_throttled`].
+    pub fn was_throttled(&self) -> bool {
+        self.transactions.was_throttled()
+    }
+
     /// Deletes what confirmed commits have made needless. A failure costs only space and restore time.
     pub fn trim(&mut self, service: &Service) {
         if self.may_delete

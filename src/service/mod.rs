@@ -6,6 +6,7 @@
 mod exchange;
 mod footprint;
 mod holding;
+mod pace;
 mod reader;
 mod rejects;
 mod restore;
@@ -26,8 +27,10 @@ use crossbeam_channel::select;
 use tracing::{info, warn};
 
 use self::holding::Holding;
+use self::pace::Pace;
+pub use self::pace::Slowdown;
 pub use self::restore::{restore, restore_all};
-use self::session::{Outcome, Session};
+use self::session::Session;
 pub use self::status::{Board, Lookup, Phase, Status};
 pub use self::stop::Stop;
 use self::stop::Stopped;
@@ -35,8 +38,9 @@ pub use self::table::TableProblem;
 use self::table::TableWatch;
 pub use self::topics::{Need, Topics};
 use crate::config::Config;
+use crate::engine::committer::{Budget, Outcome};
 use crate::engine::{Offsets, Quotas, Rules};
-use crate::kafka::{self, Admin, Cluster, Membership};
+use crate::kafka::{self, Admin, Cluster, Membership, Transactions};
 use crate::record::{Mapping, Millis, SubscriberTable};
 
 /// How long a run that is meant to end waits for a broker or for its shares.
@@ -62,8 +66,20 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
     let admin = Admin::new(Cluster::new(config))?;
     let rules = Arc::new(config.rules.clone());
     let (mapping, table) = (config.input.mapping.clone(), TableWatch::start(config));
-    let mut service =
-        Service { config, mapping, table, rules, options, board, stop, admin, membership: None, last_offsets: None };
+    let mut service = Service {
+        config,
+        mapping,
+        table,
+        rules,
+        options,
+        board,
+        stop,
+        admin,
+        membership: None,
+        last_offsets: None,
+        budget: Budget::new(Transactions::lifetime(config)),
+        pace: Pace::default(),
+    };
     let mut trouble: Option<Trouble> = None;
     loop {
         let (before, started) = (board.status(), now());
@@ -130,6 +146,8 @@ struct Service<'a> {
     membership: Option<Arc<Membership>>,
     /// Where `--until-end` stops.
     last_offsets: Option<Offsets>,
+    budget: Budget,
+    pace: Pace,
 }
 
 impl Service<'_> {
@@ -171,10 +189,11 @@ impl Service<'_> {
                 held.insert(share, holding);
                 continue;
             }
-            if Session::start(self, &topics, &mut held)?.run(&membership)? == Outcome::Finished {
-                return Ok(());
+            match Session::start(self, &topics, &mut held)?.run(&membership)? {
+                Outcome::Finished => return Ok(()),
+                Outcome::Stopped => return Err(Stopped.into()),
+                Outcome::Changed => idle_since = Instant::now(),
             }
-            idle_since = Instant::now();
         }
     }
 
@@ -254,6 +273,7 @@ impl Service<'_> {
     fn enter(&self, phase: Phase) {
         self.board.update(|status| {
             status.lag.retain(|_, _| phase != Phase::Standby);
+            status.slowdown.take_if(|_| phase == Phase::Standby);
             (status.phase, status.time, status.view) = (phase, now(), None);
             (status.held, status.lookouts) = Default::default();
             status.table_problem = self.table.problem();

@@ -1,22 +1,18 @@
 //! The reader threads: each fetches some partitions, and sums what it reads into a delta for each share.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded, unbounded};
 
 use super::Service;
-use crate::engine::{Collector, Delta, DeltaBuilder, Input, Offset, Offsets, Partition, ShareId};
+use crate::engine::committer::Orders;
+use crate::engine::{Bookmark, Collector, Delta, Input, Offset, Offsets, Partition, ShareId};
 use crate::kafka::{Error, Fetched, Fetcher, Waker};
-use crate::record::{Millis, Parser};
+use crate::record::Parser;
 
-/// Asks a reader to hand over, and then to read all but the paused partitions.
-#[derive(Clone)]
-pub struct Request {
-    pub paused: Arc<BTreeSet<Partition>>,
-    pub closed_to: Millis,
-}
+type Bookmarks = BTreeMap<Partition, Bookmark>;
 
 pub struct Handover {
     /// With their shares.
@@ -30,11 +26,11 @@ pub struct Readers {
     pub handovers: Receiver<Result<Handover, Error>>,
     /// Keeps the channel open when there is no partition to read.
     _sender: Sender<Result<Handover, Error>>,
-    threads: Vec<(Sender<Request>, Waker)>,
+    threads: Vec<(Sender<Orders>, Waker)>,
 }
 
 impl Readers {
-    pub fn start(service: &Service, starts: Offsets) -> Result<Self, Error> {
+    pub fn start(service: &Service, starts: &Offsets, bookmarks: &Bookmarks) -> Result<Self, Error> {
         // Each reader's client fetches and unpacks on a thread of its own, which is as busy as the reader.
         let usual = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
         let count = service.options.threads.map_or(usual, usize::from);
@@ -42,7 +38,7 @@ impl Readers {
         let mut threads = Vec::new();
         for number in 0..count.min(starts.len()) {
             let own = starts.iter().skip(number).step_by(count).map(|(partition, &next)| (partition.clone(), next));
-            let reader = Reader::new(service, own.collect())?;
+            let reader = Reader::new(service, own.collect(), bookmarks)?;
             let ((ask, requests), sender) = (unbounded(), sender.clone());
             threads.push((ask, reader.fetcher.waker()));
             let read = move || _ = reader.run(&requests, &sender).map_err(|error| sender.send(Err(error)));
@@ -51,14 +47,20 @@ impl Readers {
         Ok(Self { handovers, _sender: sender, threads })
     }
 
-    /// Returns how many will answer.
-    pub fn ask(&self, request: &Request) -> usize {
+    /// Has every reader hand over, and go on under these orders.
+    pub fn hand_over(&self, orders: &Orders) -> anyhow::Result<Vec<(u16, Delta)>> {
         for (ask, waker) in &self.threads {
             // A reader that has gone has sent its error instead.
-            _ = ask.send(request.clone());
+            _ = ask.send(orders.clone());
             waker.wake();
         }
-        self.threads.len()
+        let (mut deltas, mut missing) = (Vec::new(), self.threads.len());
+        while missing > 0 {
+            let handover = self.handovers.recv()??;
+            missing -= usize::from(handover.was_asked);
+            deltas.extend(handover.deltas);
+        }
+        Ok(deltas)
     }
 }
 
@@ -77,6 +79,8 @@ struct Reader {
     collectors: Vec<(u16, Collector)>,
     /// In the fetcher's order.
     slots: Vec<Slot>,
+    /// For all collectors together.
+    delta_size: usize,
 }
 
 struct Slot {
@@ -88,7 +92,7 @@ struct Slot {
 }
 
 impl Reader {
-    fn new(service: &Service, mut starts: Vec<(Partition, Offset)>) -> Result<Self, Error> {
+    fn new(service: &Service, mut starts: Vec<(Partition, Offset)>, bookmarks: &Bookmarks) -> Result<Self, Error> {
         let share_of = |(partition, _): &(Partition, Offset)| ShareId::of_partition(partition, service.config.shares);
         starts.sort_by_key(share_of);
         let last =
@@ -96,28 +100,40 @@ impl Reader {
         let (mut collectors, mut slots) = (Vec::new(), Vec::new());
         for (collector, own) in starts.chunk_by(|a, b| share_of(a) == share_of(b)).enumerate() {
             let quotas = service.rules.dated(service.quotas().as_ref());
-            collectors
-                .push((share_of(&own[0]), Collector::new(&service.rules.shapes(), own.iter().cloned()).cut_by(quotas)));
+            let new = Collector::new(&service.rules.shapes(), own.iter().cloned()).cut_by(quotas).resuming(bookmarks);
+            collectors.push((share_of(&own[0]), new));
             slots.extend(own.iter().enumerate().map(|(cursor, (partition, _))| Slot {
                 collector,
                 cursor,
                 last: last(partition),
             }));
         }
-        let fetcher = Fetcher::new(&service.admin.cluster, starts.iter().cloned())?;
-        Ok(Self { fetcher, parser: Parser::new(&service.mapping), collectors, slots })
+        let needs_from = |slot: &Slot| collectors[slot.collector].1.needs_from(slot.cursor);
+        let partitions = starts.into_iter().map(|(partition, _)| partition);
+        let fetcher = Fetcher::new(&service.admin.cluster, partitions.zip(slots.iter().map(needs_from)))?;
+        let mut reader = Self { fetcher, parser: Parser::new(&service.mapping), collectors, slots, delta_size: 0 };
+        reader.limit(service.budget.delta_size());
+        Ok(reader)
     }
 
-    fn run(mut self, requests: &Receiver<Request>, handovers: &Sender<Result<Handover, Error>>) -> Result<(), Error> {
+    fn limit(&mut self, delta_size: usize) {
+        self.delta_size = delta_size;
+        self.collectors.iter_mut().for_each(|(_, collector)| collector.limit(delta_size));
+    }
+
+    fn run(mut self, requests: &Receiver<Orders>, handovers: &Sender<Result<Handover, Error>>) -> Result<(), Error> {
         loop {
             let was_done = self.is_done();
-            self.read(was_done)?;
+            if self.has_room() {
+                self.read(was_done)?;
+            }
+            self.collectors.iter_mut().for_each(|(_, collector)| collector.catch_up(&mut self.parser));
             let request = match requests.try_recv() {
                 Err(TryRecvError::Disconnected) => return Ok(()),
                 request => request.ok(),
             };
             let is_full =
-                self.collectors.iter().map(|(_, collector)| collector.size()).sum::<usize>() > DeltaBuilder::FULL;
+                self.collectors.iter().map(|(_, collector)| collector.size()).sum::<usize>() > self.delta_size;
             if request.is_some() || is_full || self.is_done() != was_done {
                 let deltas =
                     self.collectors.iter_mut().filter_map(|(share, collector)| Some((*share, collector.take()?)));
@@ -125,18 +141,20 @@ impl Reader {
                     return Ok(());
                 }
             }
-            if let Some(Request { paused, closed_to }) = request {
+            if let Some(Orders { paused, closed_to, delta_size }) = request {
+                self.limit(delta_size);
                 self.collectors.iter_mut().for_each(|(_, collector)| collector.closed_to = closed_to);
                 self.fetcher.fetch_only(|partition| !paused.contains(partition))?;
             }
         }
     }
 
+    /// Reads a batch, or as much of it as fits into the deltas.
     fn read(&mut self, is_done: bool) -> Result<(), Error> {
         // A request wakes the fetch. Only a run that is to end must notice by itself that nothing more comes.
         let is_ending = self.slots[0].last < Offset::MAX && !is_done;
         let timeout = Duration::from_millis(if is_ending { 10 } else { 5000 });
-        self.fetcher.fetch(timeout, |index, fetched| {
+        self.fetcher.fetch_while(timeout, |index, fetched| {
             let Slot { collector, cursor, last } = self.slots[index];
             let collector = &mut self.collectors[collector].1;
             match fetched {
@@ -145,10 +163,15 @@ impl Reader {
                     collector.pass(cursor, offset.min(last))
                 }
             }
+            if collector.has_room() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })
     }
 
+    fn has_room(&self) -> bool {
+        self.collectors.iter().all(|(_, collector)| collector.has_room())
+    }
+
     fn is_done(&self) -> bool {
-        self.slots.iter().enumerate().all(|(index, slot)| self.fetcher.next(index) >= slot.last)
+        self.has_room() && self.slots.iter().enumerate().all(|(index, slot)| self.fetcher.next(index) >= slot.last)
     }
 }

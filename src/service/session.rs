@@ -1,11 +1,7 @@
-//! The committer's loop, for as long as the held shares and the input's partitions stay the same.
-//!
-//! Each round takes in deltas until a commit is due, has every reader hand over, looks at the input's topics, and
-//! commits each share. Looking comes after the hand-over, so a record that arrived meanwhile holds its window, and
-//! records from a re-created topic are never committed.
+//! Carries out the [`Committer`]'s effects on Kafka, for as long as the held shares and the input's partitions stay
+//! the same.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::select;
@@ -13,38 +9,32 @@ use tracing::info;
 
 use super::exchange::Exchange;
 use super::footprint::Footprint;
-use super::holding::{Holding, positions};
-use super::reader::{self, Handover, Readers};
+use super::holding::Holding;
+use super::reader::Readers;
 use super::show::Shown;
-use super::stop::Stopped;
 use super::{Service, Topics, now};
-use crate::engine::{Bounds, Ending, Halt, Offsets, Pooler, Request, Source, Start, Survey};
+use crate::engine::committer::{Committer, Effect, Event, Now, Outcome, Report, Schedule, Sight};
+use crate::engine::{Bounds, Commit, Halt, Offsets, Pooler, Request, Source, Start};
 use crate::kafka::{Admin, Description, Error, Mark, Membership};
+use crate::record::Millis;
 use crate::report::counted;
 
-/// A commit is due early when it has gathered this many bytes.
-pub const LARGE_COMMIT: usize = 16 << 20;
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Finished,
-    /// The shares, the partitions or the subscriber table have changed. All that was read for the shares still held is committed.
-    Changed,
-}
-
-pub struct Session<'a> {
-    service: &'a Service<'a>,
+pub struct Session<'a, 'b> {
+    service: &'a mut Service<'b>,
     topics: &'a Topics,
     held: &'a mut BTreeMap<u16, Holding>,
     inputs: Vec<Description>,
+    /// How many of the inputs' partitions the held shares read.
+    partitions: usize,
     readers: Readers,
     exchange: Option<Exchange>,
-    ending: Ending,
+    shown: Shown,
+    footprint: Footprint,
 }
 
-impl<'a> Session<'a> {
+impl<'a, 'b> Session<'a, 'b> {
     pub fn start(
-        service: &'a mut Service<'_>,
+        service: &'a mut Service<'b>,
         topics: &'a Topics,
         held: &'a mut BTreeMap<u16, Holding>,
     ) -> anyhow::Result<Self> {
@@ -71,152 +61,126 @@ impl<'a> Session<'a> {
         if held.values().any(|holding| holding.share.state.ids_of_version_1.is_some()) {
             service.mapping = service.mapping.with_ids_of_version_1();
         }
-        // The first commit fixes where counting begins, and proves that this instance may write.
-        for holding in held.values_mut() {
-            commit(service, topics, holding, None)?;
-        }
-        service.options.accept_gaps.clear();
-        let service = &*service;
-        let partitions = counted(starts.len() as u64, "partition");
-        info!("reading {partitions} of {:?} for shares {:?}", service.config.input.topics, held.keys());
         let exchange = (service.config.shares > 1).then(|| Exchange::open(service, held)).transpose()?;
-        let readers = Readers::start(service, starts)?;
-        Ok(Self { service, topics, held, inputs, readers, exchange, ending: Ending::NotYet })
+        let bookmarks = held.values().flat_map(|held| held.share.state.bookmarks.clone()).collect();
+        let readers = Readers::start(service, &starts, &bookmarks)?;
+        let (shown, footprint) = Default::default();
+        Ok(Self { service, topics, held, inputs, partitions: starts.len(), readers, exchange, shown, footprint })
     }
 
     pub fn run(mut self, membership: &Membership) -> anyhow::Result<Outcome> {
-        let (mut due, mut footprint, mut shown) = (Instant::now(), Footprint::default(), Shown::default());
-        let mut has_committed_all = false;
+        let every = self.service.config.checkpoint_every.as_millis() as Millis;
+        let schedule = Schedule {
+            every,
+            // Another share's reader takes up to two commits to be heard of.
+            lookback: 1000 + 3 * every,
+            stops: self.service.last_offsets.clone(),
+            close_windows: self.service.options.close_windows,
+        };
+        let mut committer = Committer::new(schedule, self.service.budget);
+        let outcome = self.drive(&mut committer, membership);
+        self.service.budget = committer.into_budget();
+        // Throttling may be why a commit has failed.
+        self.note_pace(false);
+        outcome
+    }
+
+    fn drive(&mut self, committer: &mut Committer, membership: &Membership) -> anyhow::Result<Outcome> {
+        let (started, mut event) = (Instant::now(), Event::Done);
         loop {
-            self.gather(due, membership)?;
-            due = Instant::now() + self.service.config.checkpoint_every;
-            let is_stopping = self.service.stop.is_requested();
-            if self.held.values().any(|held| held.share.is_congested()) && !is_stopping {
-                self.commit(None)?;
-                due = Instant::now();
-                continue;
+            if self.service.stop.is_requested() {
+                committer.stop();
             }
-            self.hand_over()?;
-            let is_last = self.has_read_all();
-            let has_all_mail =
-                self.exchange.as_mut().map_or(Ok(true), |mail| mail.deliver(self.service, self.held, is_last))?;
-            // The end comes only once the last records have reached the shares that own them. Any sooner, one share's
-            // RADIUS reports would be booked ahead of the others', and could fire a false alert.
-            if self.ending == Ending::NotYet && has_all_mail && has_committed_all {
-                self.ending = Ending::AllRead;
-            }
-            let inputs = self.service.admin.require(&self.service.config.input.topics)?;
-            if let Some((input, _)) = inputs.iter().zip(&self.inputs).find(|(now, before)| now.id != before.id) {
-                return Err(Halt::Recreated { topic: input.topic.to_string() }.into());
-            }
-            let partitions: Vec<_> = inputs.iter().flat_map(Description::partitions).collect();
-            let ends = self.service.admin.offsets(&partitions, Mark::End)?;
-
-            // A share that the group has taken away is not committed: its new owner reads those records again.
-            let assigned = membership.assignment()?.unwrap_or_default();
-            let before = self.held.len();
-            self.held.retain(|share, held| assigned.get(share) == Some(&held.term));
-            let has_committed = self.commit(Some(&ends))?;
-            has_committed_all = is_last;
-            let is_settled = has_all_mail && !has_committed;
-            shown.refresh(self.service, self.held, &ends, is_settled || is_stopping);
-            footprint.follow(self.held.values().map(|held| held.share.entries()).sum(), is_settled);
-
-            let has_new_table = self.service.new_table().is_some();
-            if is_stopping {
-                return Err(Stopped.into());
-            } else if self.held.len() != before || assigned.len() != before || inputs != self.inputs || has_new_table {
-                return Ok(Outcome::Changed);
-            } else if is_settled && self.ending == Ending::AllRead && self.service.options.close_windows {
-                self.ending = Ending::CloseWindows;
-            } else if is_settled && self.ending != Ending::NotYet {
-                return Ok(Outcome::Finished);
-            }
-            if is_last || !has_all_mail || self.held.values().any(|held| held.share.ledger.is_publishing()) {
-                due = Instant::now();
-            } else if self.held.values().flat_map(|held| &held.share.state.coordinator).any(|c| c.is_gathering()) {
-                // The other shares' parts are on their way, and the summary should not wait a whole round for them.
-                due = due.min(Instant::now() + Duration::from_millis(200));
-            }
+            let mut shares: Vec<_> = self.held.values_mut().map(|held| &mut held.share).collect();
+            let now = Now { wall: now(), steady: started.elapsed().as_millis() as Millis };
+            event = match committer.step(event, &mut shares, now)? {
+                Effect::Announce => self.announce(),
+                Effect::Wait(millis) => self.wait(Duration::from_millis(millis as u64), membership)?,
+                Effect::HandOver(orders) => Event::Deltas(self.readers.hand_over(&orders)?),
+                Effect::FindMail { is_last } => {
+                    if let Some(exchange) = &mut self.exchange {
+                        exchange.find_ends(&self.service.admin, is_last)?;
+                    }
+                    self.fetch_mail()?
+                }
+                Effect::FetchMail => self.fetch_mail()?,
+                Effect::Look => Event::Seen(self.look(membership)?),
+                Effect::Commit { share, commit } => self.commit(share, &commit)?,
+                Effect::Show(report) => self.show(&report),
+                Effect::End(outcome) => return Ok(outcome),
+            };
         }
     }
 
-    /// Takes in deltas until a commit is due, or something else needs attention.
-    fn gather(&mut self, due: Instant, membership: &Membership) -> anyhow::Result<()> {
-        while Instant::now() < due && !self.has_read_all() && !self.is_large() {
-            select! {
-                recv(self.readers.handovers) -> handover => self.take(handover??)?,
-                recv(self.service.stop.signal()) -> _ => break,
-                recv(membership.changed) -> _ => break,
-                recv(self.service.table.changed) -> _ => break,
-                default(due.saturating_duration_since(Instant::now())) => break,
-            }
+    fn announce(&mut self) -> Event {
+        self.service.options.accept_gaps.clear();
+        let partitions = counted(self.partitions as u64, "partition");
+        info!("reading {partitions} of {:?} for shares {:?}", self.service.config.input.topics, self.held.keys());
+        Event::Done
+    }
+
+    fn wait(&self, timeout: Duration, membership: &Membership) -> anyhow::Result<Event> {
+        Ok(select! {
+            recv(self.readers.handovers) -> handover => Event::Deltas(handover??.deltas),
+            recv(self.service.stop.signal()) -> _ => Event::Done,
+            recv(membership.changed) -> _ => Event::Done,
+            recv(self.service.table.changed) -> _ => Event::Done,
+            default(timeout) => Event::Done,
+        })
+    }
+
+    fn fetch_mail(&mut self) -> Result<Event, Error> {
+        self.exchange.as_mut().map_or(Ok(Event::AllMail), Exchange::fetch)
+    }
+
+    fn look(&mut self, membership: &Membership) -> anyhow::Result<Sight> {
+        let inputs = self.service.admin.require(&self.service.config.input.topics)?;
+        if let Some((input, _)) = inputs.iter().zip(&self.inputs).find(|(now, before)| now.id != before.id) {
+            return Err(Halt::Recreated { topic: input.topic.to_string() }.into());
         }
-        Ok(())
+        let partitions: Vec<_> = inputs.iter().flat_map(Description::partitions).collect();
+        let ends = self.service.admin.offsets(&partitions, Mark::End)?;
+
+        // A share that the group has taken away is not committed: its new owner reads those records again.
+        let assigned = membership.assignment()?.unwrap_or_default();
+        let before = self.held.len();
+        self.held.retain(|share, held| assigned.get(share) == Some(&held.term));
+        let has_other_shares = self.held.len() != before || assigned.len() != before;
+        let has_changed = has_other_shares || inputs != self.inputs || self.service.new_table().is_some();
+        Ok(Sight { ends, has_changed })
     }
 
-    fn is_large(&self) -> bool {
-        self.held.values().map(|held| held.share.pending_bytes()).sum::<usize>() > LARGE_COMMIT
-    }
-
-    fn hand_over(&mut self) -> anyhow::Result<()> {
-        let paused = self.held.values().flat_map(|held| {
-            let state = &held.share.state;
-            state.paused.iter().filter(|partition| state.id.reads(partition)).cloned()
+    fn commit(&mut self, share: u16, commit: &Commit) -> Result<Event, Error> {
+        let (started, holding) = (Instant::now(), self.held.get_mut(&share).expect("only held shares commit"));
+        let state_bytes = holding.commit(self.service, self.topics, commit)?;
+        self.service.board.update(|status| {
+            status.committed.add(&commit.counts);
+            status.commits += 1;
+            status.state_bytes += state_bytes as u64;
+            status.exchange_bytes += commit.letters.values().map(|letter| letter.len() as u64).sum::<u64>();
+            status.commit_time += started.elapsed();
+            status.last_commit = Some(now());
+            status.note_fired(commit.outputs.iter().flat_map(|output| &output.fired), now());
         });
-        let closed_to = self.held.values().map(|held| held.share.ledger.index.closed_to()).max().unwrap_or_default();
-        let mut missing = self.readers.ask(&reader::Request { paused: Arc::new(paused.collect()), closed_to });
-        while missing > 0 {
-            let handover = self.readers.handovers.recv()??;
-            missing -= usize::from(handover.was_asked);
-            self.take(handover)?;
+        holding.trim(self.service);
+        Ok(Event::Done)
+    }
+
+    fn show(&mut self, report: &Report) -> Event {
+        self.note_pace(report.was_slow);
+        self.shown.refresh(self.service, self.held, &report.ends, report.is_settled || report.is_stopping);
+        self.footprint.follow(self.held.values().map(|held| held.share.entries()).sum(), report.is_settled);
+        Event::Done
+    }
+
+    fn note_pace(&mut self, was_slow: bool) {
+        // Every producer is asked, because asking also clears its statistics.
+        let throttled = self.held.values().filter(|held| held.was_throttled()).count();
+        let slowdown = self.service.pace.note(throttled > 0, was_slow);
+        if slowdown != self.service.board.status().slowdown {
+            self.service.board.update(|status| status.slowdown = slowdown);
         }
-        Ok(())
     }
-
-    fn take(&mut self, handover: Handover) -> Result<(), Halt> {
-        handover.deltas.into_iter().try_for_each(|(share, delta)| {
-            self.held.get_mut(&share).expect("readers read only for held shares").share.read(delta, now())
-        })
-    }
-
-    fn has_read_all(&self) -> bool {
-        self.service.last_offsets.as_ref().is_some_and(|last| {
-            let positions = positions(self.held);
-            last.iter().all(|(partition, last)| positions.get(partition).is_none_or(|next| next >= last))
-        })
-    }
-
-    /// Returns whether any share had something new.
-    fn commit(&mut self, ends: Option<&Offsets>) -> anyhow::Result<bool> {
-        // Another share's reader takes up to two commits to be heard of.
-        let lookback = 1000 + 3 * self.service.config.checkpoint_every.as_millis() as i64;
-        let survey =
-            ends.map(|ends| Survey { ends, stops: self.service.last_offsets.as_ref(), lookback, ending: self.ending });
-        let mut has_committed = false;
-        for holding in self.held.values_mut() {
-            has_committed |= commit(self.service, self.topics, holding, survey.as_ref())?;
-        }
-        Ok(has_committed)
-    }
-}
-
-/// Returns whether the share had something new.
-fn commit(service: &Service, topics: &Topics, holding: &mut Holding, survey: Option<&Survey>) -> anyhow::Result<bool> {
-    let started = Instant::now();
-    let Some(commit) = holding.share.commit(survey, now())? else { return Ok(false) };
-    let state_bytes = holding.commit(service, topics, &commit)?;
-    service.board.update(|status| {
-        status.committed.add(&commit.counts);
-        status.commits += 1;
-        status.state_bytes += state_bytes as u64;
-        status.exchange_bytes += commit.letters.values().map(|letter| letter.len() as u64).sum::<u64>();
-        status.commit_time += started.elapsed();
-        status.last_commit = Some(now());
-        status.note_fired(commit.outputs.iter().flat_map(|output| &output.fired), now());
-    });
-    holding.trim(service);
-    Ok(true)
 }
 
 /// `is_settled` says that the checkpoint has the offsets at which `start` points.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::TableProblem;
+use super::{Slowdown, TableProblem};
 use crate::engine::view::{Lookout, Over, SubscriberView, View};
 use crate::engine::{Counts, Partition, ShareId, bucket_of};
 use crate::record::{Millis, Subscriber};
@@ -44,6 +44,8 @@ pub struct Status {
     pub up_to_date: Option<Millis>,
     /// How often state was dropped and restored after a failure.
     pub recoveries: u64,
+    /// Why Kafka takes writes more slowly than they come.
+    pub slowdown: Option<Slowdown>,
     /// Why the subscriber table's file is not in use. The last good table is, if there has been one.
     pub table_problem: Option<TableProblem>,
     /// Records past the committed offsets, in the held shares' partitions. It keeps its last value while waiting.

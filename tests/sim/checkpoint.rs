@@ -93,12 +93,13 @@ fn a_foreign_record_and_a_newer_format_are_named() {
 #[test]
 fn a_sealed_commit_of_nonsense_is_undecodable() {
     let log = log(1);
-    // The first record is journal, and the last before the seal is manifest.
-    for spoiled in [0, log.len() - 2] {
+    let first = ends(&log).into_iter().nth_back(1).unwrap();
+    // The last commit's first record is journal, and the last before its seal is manifest.
+    for spoiled in [first, log.len() - 2] {
         let mut log = log.clone();
         log[spoiled][18..].fill(0xFF);
         let (seal, records) = log.split_last_mut().unwrap();
-        seal[18..].copy_from_slice(&crc32fast::hash(&records.concat()).to_le_bytes());
+        seal[18..].copy_from_slice(&crc32fast::hash(&records[first..].concat()).to_le_bytes());
         assert_eq!(damage(&log), Some(Damage::Undecodable));
     }
 }

@@ -4,6 +4,7 @@ mod checkpoint;
 mod judge;
 mod model;
 mod plan;
+mod progress;
 mod radius;
 mod run;
 mod script;

@@ -8,7 +8,7 @@ use flowtally::engine::{Alert, Groups, Limits, Period, Rules, Shape, Threshold, 
 use flowtally::record::{MAX_COUNTER, Measure, Millis, Subscriber, Usage};
 use jiff::tz::TimeZone;
 
-use crate::model::{Feed, Knobs, Message, Tariffs};
+use crate::model::{Broker, Feed, Knobs, Message, Tariffs};
 
 /// 2026-03-28T23:00:00Z: midnight in Berlin, before a day of 23 hours.
 pub const MIDNIGHT: Millis = 1_774_738_800_000;
@@ -44,7 +44,10 @@ pub struct Plan {
     pub lines: usize,
     /// Every record is dated when it is produced.
     pub is_ordered: bool,
+    pub is_one_process: bool,
     pub crashes: bool,
+    /// The broker sets limits now and then.
+    pub throttles: bool,
     pub reconfigures: bool,
     pub expires: bool,
     pub saturates: bool,
@@ -64,19 +67,30 @@ impl Plan {
             steps: pick(random, &[20, 30, 30, 30, 40, 40, 40, 50, 60, 150]),
             knobs: Knobs {
                 record_bytes: pick(random, &[24, 200, 200, 500_000]),
-                rows_per_commit: pick(random, &[1, 3, 8, 200_000]),
+                rows_per_commit: pick(random, &[1, 8, 8, 64, 200_000, 200_000]),
                 least_image_bytes: pick(random, &[Some(1), Some(16), None]),
                 lookback: if is_ordered { 0 } else { pick(random, &[0, 4000]) },
             },
             subscribers: (0..pick(random, &[1, 3, 5, 10])).map(|_| pick(random, &NAMES)).collect(),
             lines: 3,
             is_ordered,
+            is_one_process: one_in(random, 3),
             crashes: !one_in(random, 4),
+            throttles: one_in(random, 4),
             reconfigures: !saturates && one_in(random, 3),
             expires: feed == Feed::Plain && one_in(random, 6),
             saturates,
             skews: (0..8).map(|_| skew(random)).collect(),
         }
+    }
+
+    /// Limits that let some transactions through, or none, or all.
+    pub fn broker(&self, random: &mut Rng) -> Broker {
+        if !self.throttles {
+            return Broker::default();
+        }
+        let bytes_per_second = pick(random, &[None, Some(100), Some(1000), Some(10_000)]);
+        Broker { bytes_per_second, timeout: 3000, largest_transaction: pick(random, &[2000, usize::MAX, usize::MAX]) }
     }
 
     pub fn rules(&self, random: &mut Rng) -> Rules {
@@ -163,7 +177,7 @@ impl Plan {
             let [up_bytes, down_bytes, up_packets, down_packets] = [5, 3, 2, 4].map(|most| random.u64(..most) * 10);
             let usage = Usage { up_bytes, down_bytes, up_packets, down_packets, records: 1 };
             message = match random.u8(..24) {
-                0 => message.reject(),
+                0 => (0..random.usize(1..5)).fold(message, |message, _| message.reject()),
                 1 => message.skip(),
                 _ => message
                     .record(&pick(random, &self.subscribers), self.time(random, partition, now), usage)

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use flowtally::engine::{Ending, Halt, Offset, Rules};
 
 use crate::judge::{judge, judge_radius};
-use crate::model::{Cluster, Committed, Fact, Fate, Feed, Kind, Message};
+use crate::model::{Broker, Cluster, Committed, Fact, Fate, Feed, Kind, Message};
 use crate::plan::{MIDNIGHT, Plan, one_in, pick};
 use crate::radius::{self, Sent};
 
@@ -36,7 +36,8 @@ impl Run {
         let mut cluster = Cluster::new(plan.shares, plan.partitions, plan.rules(&mut random), now);
         (cluster.knobs, cluster.quotas, cluster.is_watched) =
             (plan.knobs, plan.quotas(&mut random), one_in(&mut random, 2));
-        cluster.feed = plan.feed;
+        (cluster.feed, cluster.is_one_process, cluster.broker) =
+            (plan.feed, plan.is_one_process, plan.broker(&mut random));
         let mut reports = Vec::new();
         if plan.feed == Feed::Radius {
             reports = radius::history(&mut random, &plan.subscribers, now);
@@ -105,25 +106,27 @@ impl Run {
             }
             16 => cluster.inputs[partition].append_marker(),
             17..=21 => cluster.fetch(partition, most, again),
-            22..=24 => cluster.hand_over(share),
-            25..=27 => cluster.deliver(share, most, again),
+            22..=26 => (0..random.usize(1..4)).for_each(|_| _ = cluster.step(share, most, again)),
+            27 => cluster.broker = plan.broker(random),
             28 | 29 => cluster.send(share, random.usize(1..4)),
             30..=38 => cluster.now += pick(random, &[1, 300, 1000, 3000, 3000, 6000, 6000, 11_000, 11_000, 70_000]),
             // The wall clock is set back.
-            39 if !plan.is_ordered => cluster.now -= random.i64(0..8000),
+            39 if !plan.is_ordered => {
+                let by = random.i64(0..8000);
+                (cluster.now, cluster.set_back) = (cluster.now - by, cluster.set_back + by);
+            }
             40..=53 => {
-                cluster.deliver(share, most.saturating_mul(3), again);
-                cluster.begin_commit(share, (!one_in(random, 8)).then_some(Ending::NotYet));
+                cluster.advance(share, most.saturating_mul(3), again);
                 cluster.send(share, random.usize(..3));
                 let faults = [Fate::Unconfirmed, Fate::Aborted, Fate::Torn(random.u64(..))];
                 match random.u8(..12) {
-                    0 | 1 if plan.crashes => cluster.end_commit(share, pick(random, &faults)),
+                    0 | 1 if plan.crashes => _ = cluster.end_commit(share, pick(random, &faults)),
                     2 | 3 if plan.shares > 1 => {}
-                    4 => cluster.end_commit(share, Fate::Untrimmed),
-                    _ => cluster.end_commit(share, Fate::Confirmed),
+                    4 => _ = cluster.end_commit(share, Fate::Untrimmed),
+                    _ => _ = cluster.end_commit(share, Fate::Confirmed),
                 }
             }
-            54..=56 => _ = cluster.commit_all(Ending::NotYet),
+            54..=56 => _ = cluster.commit_all(),
             57 if plan.crashes => cluster.start(share),
             58 => {
                 cluster.quotas = plan.quotas(random);
@@ -134,10 +137,7 @@ impl Run {
                 cluster.start(share);
             }
             62 if plan.expires => self.expire(partition),
-            63 if one_in(random, 4) => {
-                cluster.add_partition();
-                cluster.start(cluster.reader_of(cluster.inputs.len() - 1));
-            }
+            63 if one_in(random, 4) => cluster.add_partition(),
             _ => {}
         }
     }
@@ -148,12 +148,14 @@ impl Run {
         let share = cluster.reader_of(partition);
         let commit_first = |cluster: &mut Cluster| {
             cluster.start(share);
-            cluster.begin_commit(share, None);
-            cluster.end_commit(share, Fate::Confirmed);
+            cluster.round(share);
         };
+        cluster.broker = Broker { timeout: cluster.broker.timeout, ..Broker::default() };
         commit_first(cluster);
+        let has_sent_rejects = cluster.share(share).state.bookmarks.is_empty();
         let (next, log) = (cluster.committed[partition], &mut cluster.inputs[partition]);
-        if next < log.end() {
+        // Unsent rejects would expire with their message, and the judge wants every one.
+        if next < log.end() && has_sent_rejects {
             let oldest = random.i64(next + 1..=log.end());
             lost.extend(log.read(next, oldest).flat_map(|(_, message)| message.facts.iter().cloned()));
             log.oldest = oldest;
@@ -166,13 +168,13 @@ impl Run {
 
     fn finish(&mut self) {
         let Self { cluster, random, .. } = self;
+        cluster.broker = Broker::default();
         for share in cluster.shares() {
-            cluster.end_commit(share, Fate::Confirmed);
             if cluster.seats[share].node.as_ref().is_none_or(|node| !Arc::ptr_eq(&node.rules, &cluster.rules)) {
                 cluster.start(share);
             }
         }
-        cluster.settle(Ending::NotYet);
+        catch_up(cluster);
         // Until here every window was closed by the clocks, so only a gap or the config makes one partial,
         // unless it was over before the traffic began.
         if !self.plan.reconfigures && !self.plan.expires {
@@ -183,7 +185,6 @@ impl Run {
         }
         if random.bool() {
             let before = cluster.rows().count();
-            cluster.settle(Ending::AllRead);
             cluster.settle(Ending::CloseWindows);
             let summaries = cluster.rows().skip(before).filter(|(_, row)| row.kind == Some(Kind::Summary));
             summaries.for_each(|(now, row)| assert!(row.partial || row.span().end <= now, "closed early: {row:?}"));
@@ -198,4 +199,19 @@ impl Run {
             assert!(remembered.sum::<u64>() <= if self.plan.feed == Feed::Radius { 3 } else { 0 });
         }
     }
+}
+
+/// With the faults over, everything is counted and published within a number of commits that follows the work left.
+///
+/// Even the least budget takes a message, a reject, a letter or a bucket's part of a window in each round. A round
+/// is a commit of each share, and what one share has read takes a few rounds to reach all.
+fn catch_up(cluster: &mut Cluster) {
+    let before = cluster.history.len();
+    let mail: usize = cluster.seats.iter().map(|seat| seat.exchange.all().count()).sum();
+    cluster.settle(Ending::NotYet);
+    assert!(cluster.inputs.iter().map(|log| log.end()).eq(cluster.committed.iter().copied()), "some input is unread");
+    let commits = &cluster.history[before..];
+    let work: usize = commits.iter().map(|it| it.messages.len() + it.rejects.len() + it.rows.len()).sum();
+    let rounds = if cluster.knobs.rows_per_commit < 1000 { 12 + 2 * (work + mail) } else { 12 + work / 2 };
+    assert!(commits.len() <= rounds * cluster.seats.len(), "{} commits for {work} pieces of work", commits.len());
 }

@@ -76,7 +76,7 @@ impl Script {
             for (partition, &speed) in self.speeds.iter().enumerate() {
                 self.cluster.fetch(partition, speed, 0);
             }
-            self.commit_all(Ending::NotYet);
+            self.commit_all();
         }
     }
 
@@ -85,7 +85,7 @@ impl Script {
     }
 
     pub fn close_all(&mut self) {
-        [Ending::NotYet, Ending::AllRead, Ending::CloseWindows].into_iter().for_each(|ending| self.settle(ending));
+        [Ending::NotYet, Ending::CloseWindows].into_iter().for_each(|ending| self.settle(ending));
     }
 
     pub fn time(&self) -> TimeView {

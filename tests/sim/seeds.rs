@@ -52,6 +52,11 @@ fn the_seeds_reach_the_rare_paths() {
         let any_row = |test: fn(&Row) -> bool| cluster.rows().any(|(_, row)| test(row));
         let paths = [
             ("a trimmed log", cluster.seats.iter().any(|seat| seat.state.oldest > 0)),
+            ("a transaction that the broker refused", cluster.refusals > 0),
+            (
+                "a message's rejects in several commits",
+                any_commit(|c| c.rejects.iter().any(|at| !c.messages.contains(at))),
+            ),
             ("a pause", any_commit(|commit| commit.has_paused)),
             ("a close in steps", any_commit(|c| c.lanes.iter().flat_map(Lane::open).any(|open| open.published > 0))),
             ("a retired window", any_commit(|commit| commit.lanes.iter().any(|lane| lane.retired))),

@@ -214,9 +214,8 @@ fn a_partition_that_has_reached_where_the_run_stops_pauses_nobody() {
     play(2, with_budget(50), |script| {
         replay(script, 60);
         script.stops = Some(vec![1200, 100]);
-        script.wait(MINUTE);
-        assert_eq!(script.committed, [1200, 100 as Offset]);
         script.settle(Ending::AllRead);
+        assert_eq!(script.committed, [1200, 100 as Offset]);
         script.stops = None;
     });
 }

@@ -95,6 +95,13 @@ impl Share {
         let has_read = self.state.counts.read() + self.commit.counts.read() > 0 || self.state.has_begun;
         let (inputs, reads) = self.state.inputs.reconcile(self.state.id, request, has_read)?;
         self.has_changed |= inputs != self.state.inputs;
+        // The message must still be there, and still be the last that was read.
+        self.state.bookmarks.retain(|partition, bookmark| {
+            let source = request.sources.iter().find(|source| source.topic == partition.topic);
+            let bounds = source.and_then(|source| source.partitions.get(partition.number as usize));
+            bounds.is_none_or(|bounds| bounds.oldest <= bookmark.offset)
+                && inputs.positions.get(partition).is_some_and(|position| position.next == bookmark.offset + 1)
+        });
         self.state.inputs = inputs;
         let starts = reads.iter().map(|read| (read.partition.clone(), read.to)).collect();
         self.progress.reads.extend(reads);
@@ -114,6 +121,13 @@ impl Share {
         }
         self.commit.counts.add(&delta.counts);
         self.commit.rejects.extend(delta.rejects);
+        for (partition, bookmark) in delta.bookmarks {
+            self.has_changed = true;
+            match bookmark {
+                Some(bookmark) => self.state.bookmarks.insert(partition, bookmark),
+                None => self.state.bookmarks.remove(&partition),
+            };
+        }
         if delta.counts.one_ended > 0 {
             (0..self.state.id.count).for_each(|share| self.send(share, Message::OneEnded, now));
         }
@@ -259,7 +273,7 @@ impl Share {
     /// Roughly the bytes that the next transaction has gathered so far.
     pub fn pending_bytes(&self) -> usize {
         let outputs = self.ledger.outputs.iter().map(|output| output.journal.bytes().len() + output.rows.len() * 64);
-        let rejects = self.commit.rejects.iter().map(|reject| 512 + reject.value.as_ref().map_or(0, Vec::len));
+        let rejects = self.commit.rejects.iter().map(Reject::weight);
         outputs.chain(rejects).chain(self.commit.letters.values().map(Vec::len)).sum()
     }
 }

@@ -25,6 +25,7 @@ impl Stored {
             inputs.positions.append(&mut state.inputs.positions);
             inputs.topic_ids.append(&mut state.inputs.topic_ids);
             inputs.forgotten = inputs.forgotten.max(state.inputs.forgotten);
+            whole.state.bookmarks.append(&mut state.bookmarks);
             whole.state.counts.add(&state.counts);
         }
         whole.state.id = ShareId { number: 0, count: 1 };
@@ -36,6 +37,8 @@ impl Stored {
         let (whole, mut state) = (&self.state, Self::new(id).state);
         state.inputs = whole.inputs.clone();
         state.inputs.positions.retain(|partition, _| id.reads(partition));
+        state.bookmarks = whole.bookmarks.clone();
+        state.bookmarks.retain(|partition, _| id.reads(partition));
         state.has_begun = !whole.inputs.positions.is_empty();
         state.ids_of_version_1 = whole.ids_of_version_1;
         if id.number == 0 {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::engine::coordinator::Coordinator;
 use crate::engine::exchange::Inbox;
-use crate::engine::{Buckets, Counts, Heard, Index, Inputs, Partition, ShareId};
+use crate::engine::{Bookmark, Buckets, Counts, Heard, Index, Inputs, Offsets, Partition, ShareId};
 use crate::format::storable;
 
 /// A share's stored state, apart from its buckets and its ledger's index.
@@ -27,6 +27,8 @@ pub struct State {
     pub ids_of_version_1: Option<Heard>,
     /// How many rows the subscriber table has, so that a restart can tell a file that has been cut.
     pub table_rows: usize,
+    /// The partitions whose last message has rejects that are still to be sent.
+    pub bookmarks: BTreeMap<Partition, Bookmark>,
 }
 
 storable!(State {
@@ -40,8 +42,19 @@ storable!(State {
     coordinator,
     is_importing,
     ids_of_version_1,
-    table_rows
+    table_rows,
+    bookmarks
 });
+
+impl State {
+    /// Whether the share is done with all messages before these offsets, their rejects included.
+    pub fn has_reached(&self, stops: &Offsets) -> bool {
+        self.inputs.positions.iter().all(|(partition, position)| {
+            let done_to = self.bookmarks.get(partition).map_or(position.next, |bookmark| bookmark.offset);
+            stops.get(partition).is_none_or(|&stop| done_to >= stop)
+        })
+    }
+}
 
 /// All that a checkpoint holds of a share.
 pub struct Stored {
@@ -66,6 +79,7 @@ impl Stored {
             is_importing,
             ids_of_version_1,
             table_rows: 0,
+            bookmarks: BTreeMap::new(),
         };
         Self { state, index: Index::default(), buckets: Arc::default() }
     }

@@ -20,6 +20,7 @@ fn state(old: v1::State, index: &v1::Index) -> v2::State {
         inputs,
         counts: counts(old.counts),
         table_rows: 0,
+        bookmarks: Vec::new(),
         has_begun,
         inbox,
         sent,

@@ -35,6 +35,13 @@ pub struct State {
     pub is_importing: bool,
     pub ids_of_version_1: Option<Heard>,
     pub table_rows: usize,
+    pub bookmarks: Vec<(Partition, Bookmark)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Bookmark {
+    pub offset: i64,
+    pub line: usize,
 }
 
 #[derive(Serialize, Deserialize)]

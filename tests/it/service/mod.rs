@@ -2,6 +2,7 @@
 
 mod alerts;
 mod brokers;
+mod budget;
 mod changes;
 mod clusters;
 mod commits;

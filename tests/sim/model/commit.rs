@@ -2,16 +2,24 @@
 
 use std::collections::VecDeque;
 
-use flowtally::engine::{Ending, Offset, Survey, exchange};
+use flowtally::engine::committer::Event;
+use flowtally::engine::{Commit, Offset, exchange};
 
-use super::{Cluster, Committed, Feed, Row, Seat, restore};
+use super::{Cluster, Committed, Feed, Row, Seat, Stride, restore};
+
+/// What a record of the state or exchange topic may have on top of its piece.
+const HEADER: usize = 32;
 
 pub struct Transaction {
     done: Committed,
     state: Vec<Vec<u8>>,
     /// Exchange records that are still to be sent, and to whom.
     letters: VecDeque<(usize, Vec<u8>)>,
+    lines: Vec<Line>,
 }
+
+/// A reject's partition, offset and line.
+pub type Line = (i32, Offset, Option<usize>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -26,32 +34,26 @@ pub enum Fate {
 }
 
 impl Cluster {
-    /// Returns whether the share had something new. With an ending it may close windows, so readers hand over first.
-    pub fn begin_commit(&mut self, share: usize, ending: Option<Ending>) -> bool {
-        if ending.is_some() {
-            self.hand_over(share);
-        }
-        let (ends, now, size) = (self.ends(), self.now, self.knobs.record_bytes);
-        let stops = self.stops.clone().map(|stops| self.partitions.iter().cloned().zip(stops).collect());
-        let Some(node) = self.seats[share].node.as_mut().filter(|node| node.transaction.is_none()) else {
-            return false;
-        };
-        let survey =
-            ending.map(|ending| Survey { ends: &ends, stops: stops.as_ref(), lookback: self.knobs.lookback, ending });
-        let Some(commit) = node.share.commit(survey.as_ref(), now).unwrap() else { return false };
+    pub(super) fn begin_commit(&mut self, share: usize, commit: &Commit) {
+        let (now, size) = (self.now, self.knobs.record_bytes);
+        let node = self.seats[share].node.as_mut().unwrap();
         let (state, ledger) = (&node.share.state, &node.share.ledger);
         let records = node.writer.records(&commit.outputs, (state, &ledger.index, &ledger.buckets), size, now);
         let letters = commit.letters.iter().flat_map(|(&to, letter)| {
             exchange::records(share as u16, letter, size).map(move |record| (usize::from(to), record))
         });
-        let messages = node.cursors.iter().filter(|at| at.handed_over > self.committed[at.partition]).flat_map(|at| {
-            self.inputs[at.partition]
-                .read(self.committed[at.partition], at.handed_over)
-                .map(|(offset, _)| (at.partition, offset))
+        let letters: VecDeque<_> = letters.collect();
+        let messages = state.inputs.positions.iter().flat_map(|(partition, position)| {
+            let (number, log) = (partition.number as usize, &self.inputs[partition.number as usize]);
+            log.read(self.committed[number], position.next).map(move |(offset, _)| (number, offset))
         });
         let messages: Vec<_> = messages.collect();
-        let mut rows = Vec::new();
+        let pieces = || records.iter().chain(letters.iter().map(|(_, record)| record)).map(Vec::len);
+        assert!(pieces().all(|length| length <= size + HEADER), "a record is larger than its topic allows");
+        let rejected = commit.rejects.iter().map(|it| it.message.len() + it.value.as_ref().map_or(0, Vec::len));
+        let (mut rows, mut bytes) = (Vec::new(), pieces().chain(rejected).sum());
         for batch in commit.outputs.iter().flat_map(|output| output.rows.batches()) {
+            bytes += batch.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
             rows.extend(batch.iter().map(|(key, value)| Row::parse(key, value)));
         }
         let newest_quotas = vec![node.quotas.last().unwrap().clone()];
@@ -67,30 +69,48 @@ impl Cluster {
             applied: Vec::new(),
             rows,
             rejects: commit.rejects.iter().map(|reject| (reject.partition.number as usize, reject.offset)).collect(),
+            bytes,
             counts: commit.counts.clone(),
             lanes: ledger.index.lanes.clone(),
             has_paused: !state.paused.is_empty(),
             view: self.is_watched.then(|| node.share.view().0),
         };
-        node.transaction = Some(Transaction { done, state: records, letters: letters.collect() });
-        true
+        for reject in &commit.rejects {
+            let is_new = !self.rejected.contains(&(reject.partition.number, reject.offset, reject.line));
+            assert!(is_new, "a reject is sent again: {reject:?}");
+        }
+        let lines = commit.rejects.iter().map(|it| (it.partition.number, it.offset, it.line)).collect();
+        *self.transaction(share).unwrap() = Some(Transaction { done, state: records, letters, lines });
+    }
+
+    /// Of the process that holds this share. It may be another share's.
+    fn transaction(&mut self, share: usize) -> Option<&mut Option<Transaction>> {
+        self.process(share).session.as_mut().map(|session| &mut session.transaction)
     }
 
     /// Sends some of the open transaction's exchange records, so that they interleave with other senders'.
     pub fn send(&mut self, share: usize, most: usize) {
         for _ in 0..most {
-            let transaction = self.seats[share].node.as_mut().and_then(|node| node.transaction.as_mut());
-            let Some((to, record)) = transaction.and_then(|open| open.letters.pop_front()) else { return };
-            self.seats[to].exchange.append_open(share as u16, record);
+            let Some(Some(open)) = self.transaction(share) else { return };
+            let (Some((to, record)), sender) = (open.letters.pop_front(), open.done.share) else { return };
+            self.seats[to].exchange.append_open(sender, record);
         }
     }
 
-    /// A process that has not seen its commit confirmed drops the share.
-    pub fn end_commit(&mut self, share: usize, fate: Fate) {
+    /// Ends the process's open transaction, if it has one. Whatever its fate, the broker's limits come first. A process
+    /// that has not seen its commit confirmed drops its shares.
+    pub fn end_commit(&mut self, share: usize, mut fate: Fate) -> Stride {
+        let Some(Some(open)) = self.transaction(share) else { return Stride::InRound };
+        let (share, bytes) = (usize::from(open.done.share), open.done.bytes);
+        let (took, is_allowed) = self.broker.write(bytes);
+        self.now += took;
+        if !is_allowed {
+            self.refusals += 1;
+            fate = Fate::Aborted;
+        }
         let commits = matches!(fate, Fate::Confirmed | Fate::Untrimmed | Fate::Unconfirmed);
         self.send(share, if commits { usize::MAX } else { 0 });
-        let transaction = self.seats[share].node.as_mut().and_then(|node| node.transaction.take());
-        let Some(Transaction { done, state, .. }) = transaction else { return };
+        let Transaction { done, state, lines, .. } = self.transaction(share).and_then(Option::take).unwrap();
         let end = |seat: &mut Seat| seat.exchange.end_transaction(share as u16, commits);
         let letter_ends: Vec<_> = self.seats.iter_mut().map(end).collect();
         let Seat { state: log, exchange, node, .. } = &mut self.seats[share];
@@ -108,9 +128,14 @@ impl Cluster {
             exchange.oldest = node.share.state.inbox.next;
         }
         if commits {
+            self.rejected.extend(lines);
             self.note(share, done, &letter_ends);
         }
-        self.seats[share].node.take_if(|_| !matches!(fate, Fate::Confirmed | Fate::Untrimmed));
+        if matches!(fate, Fate::Confirmed | Fate::Untrimmed) {
+            return self.answer(share, Event::Done);
+        }
+        self.drop_shares(share);
+        Stride::Down
     }
 
     /// Follows each record to the share that sums it, without asking the engine.
@@ -121,34 +146,15 @@ impl Cluster {
             self.seats[owner].on_the_way.push((arrives, fact.clone(), done.rules.clone()));
         }
         let Seat { node: Some(node), on_the_way, ids, .. } = &mut self.seats[share] else { unreachable!() };
-        node.cursors.iter().for_each(|cursor| self.committed[cursor.partition] = cursor.handed_over);
-        let arrived = on_the_way.extract_if(.., |(arrives, ..)| *arrives < node.next_mail);
+        for (partition, position) in &node.share.state.inputs.positions {
+            self.committed[partition.number as usize] = position.next;
+        }
+        let arrived =
+            on_the_way.extract_if(.., |(arrives, ..)| *arrives < node.next_mail.max(node.share.state.inbox.next));
         let counted = arrived.filter(|(_, fact, _)| fact.id.is_none_or(|id| ids.insert(id)));
         // A reading becomes a record only where it arrives.
         let cut_under = |rules| if self.feed == Feed::Plain { rules } else { node.rules.clone() };
         done.applied = counted.map(|(_, fact, rules)| (fact, cut_under(rules))).collect();
         self.history.push(done);
-    }
-
-    /// Each share in turn takes its mail and commits. Returns whether any had something new.
-    pub fn commit_all(&mut self, ending: Ending) -> bool {
-        let before = self.history.len();
-        for share in self.shares() {
-            self.deliver(share, Offset::MAX, 0);
-            self.begin_commit(share, Some(ending));
-            self.end_commit(share, Fate::Confirmed);
-        }
-        self.history.len() > before
-    }
-
-    /// Reads and commits, with the clock standing still, until nothing is new.
-    pub fn settle(&mut self, ending: Ending) {
-        for _ in 0..10_000 {
-            (0..self.inputs.len()).for_each(|partition| self.fetch(partition, Offset::MAX, 0));
-            if !self.commit_all(ending) {
-                return;
-            }
-        }
-        panic!("the shares commit for ever, although nothing is new");
     }
 }

@@ -27,6 +27,8 @@ pub struct Committed {
     pub applied: Vec<(Fact, Arc<Rules>)>,
     pub rows: Vec<Row>,
     pub rejects: Vec<(usize, Offset)>,
+    /// All that it wrote.
+    pub bytes: usize,
     pub counts: Counts,
     /// Only to learn which windows the share has been told to close.
     pub lanes: Vec<Lane>,

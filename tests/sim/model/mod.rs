@@ -1,26 +1,29 @@
-//! Kafka's topics and transactions, and the steps by which the service drives a share. Any order of steps is legal.
+//! Kafka's topics and transactions, and processes that drive the real committer on them. Any order of steps is legal.
 
+mod broker;
 mod commit;
 mod feed;
 mod history;
 mod log;
+mod process;
+mod reader;
 mod terms;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flowtally::checkpoint::{Damage, Restored, Restorer, Writer};
-use flowtally::engine::{
-    Bounds, Collector, Halt, Input, Offset, Offsets, Partition, Quotas, Request, Rules, Share, ShareId, Source, Start,
-    Stored, bucket_of,
-};
-use flowtally::record::{Millis, Parser};
+use flowtally::engine::{Ending, Halt, Offset, Partition, Quotas, Rules, Share, ShareId, Start, Stored, bucket_of};
+use flowtally::record::Millis;
 
+pub use self::broker::Broker;
 pub use self::commit::Fate;
-use self::commit::Transaction;
+use self::commit::Line;
 pub use self::feed::{Fact, Feed, Message};
 pub use self::history::{Committed, Kind, Row};
 pub use self::log::Log;
+use self::process::Process;
+pub use self::process::Stride;
 pub use self::terms::Tariffs;
 
 const TOPIC: &str = "traffic";
@@ -29,6 +32,7 @@ const TOPIC: &str = "traffic";
 #[derive(Clone, Copy, Debug)]
 pub struct Knobs {
     pub record_bytes: usize,
+    /// The largest budget.
     pub rows_per_commit: u64,
     pub least_image_bytes: Option<i64>,
     pub lookback: Millis,
@@ -42,14 +46,21 @@ impl Default for Knobs {
 
 pub struct Cluster {
     pub now: Millis,
+    /// How far the wall clock has been set back in all.
+    pub set_back: Millis,
     pub knobs: Knobs,
+    pub broker: Broker,
+    /// How many transactions the broker's limits have failed.
+    pub refusals: usize,
+    /// Whether one process holds every share. Otherwise each has its own.
+    pub is_one_process: bool,
     /// What the next share to start reads as its config.
     pub rules: Arc<Rules>,
     pub quotas: Option<Arc<Tariffs>>,
     pub feed: Feed,
     pub start: Start,
     pub accepts_gaps: bool,
-    /// Where the readers stop, as with `--until-end`.
+    /// Where the readers stop, if not at the partitions' ends.
     pub stops: Option<Vec<Offset>>,
     /// Whether commits keep the share's live figures.
     pub is_watched: bool,
@@ -58,6 +69,7 @@ pub struct Cluster {
     pub committed: Vec<Offset>,
     pub seats: Vec<Seat>,
     pub history: Vec<Committed>,
+    rejected: BTreeSet<Line>,
     partitions: Vec<Partition>,
 }
 
@@ -67,6 +79,7 @@ pub struct Seat {
     pub state: Log<Vec<u8>>,
     pub exchange: Log<Vec<u8>>,
     pub node: Option<Node>,
+    process: Process,
     /// Records on their way here, each with the offset at which its letter ends.
     on_the_way: Vec<(Offset, Fact, Arc<Rules>)>,
     /// The ids of those that have arrived.
@@ -78,24 +91,18 @@ pub struct Node {
     pub rules: Arc<Rules>,
     writer: Writer,
     quotas: Vec<Option<Arc<Tariffs>>>,
-    parser: Parser,
-    collector: Collector,
-    cursors: Vec<Cursor>,
     next_mail: Offset,
-    transaction: Option<Transaction>,
-}
-
-struct Cursor {
-    partition: usize,
-    fetched: Offset,
-    handed_over: Offset,
 }
 
 impl Cluster {
     pub fn new(shares: u16, partitions: usize, rules: Rules, now: Millis) -> Self {
         let mut cluster = Self {
             now,
+            set_back: 0,
             knobs: Knobs::default(),
+            broker: Broker::default(),
+            refusals: 0,
+            is_one_process: false,
             rules: Arc::new(rules),
             quotas: None,
             feed: Feed::Plain,
@@ -107,13 +114,14 @@ impl Cluster {
             committed: Vec::new(),
             seats: (0..shares).map(|_| Seat::default()).collect(),
             history: Vec::new(),
+            rejected: BTreeSet::new(),
             partitions: Vec::new(),
         };
         (0..partitions).for_each(|_| cluster.add_partition());
         cluster
     }
 
-    /// Its share reads it from its next start.
+    /// Its share reads it once its committer has seen it.
     pub fn add_partition(&mut self) {
         self.partitions.push(Partition { topic: TOPIC.into(), number: self.inputs.len() as i32 });
         self.inputs.push(Log::default());
@@ -136,102 +144,37 @@ impl Cluster {
         &self.seats[share].node.as_ref().expect("the share is running").share
     }
 
-    /// A process takes the share over, which aborts the last one's open transaction.
+    /// The share's process recovers if it is down. Otherwise a new one takes over, which aborts an open transaction.
     pub fn try_start(&mut self, share: usize) -> Result<(), Halt> {
-        self.end_commit(share, Fate::Aborted);
-        self.seats[share].node = None;
+        if self.seats[share].node.is_some() {
+            self.end_commit(share, Fate::Aborted);
+            *self.process(share) = Process::default();
+        }
+        let restored = self.held_with(share).try_for_each(|held| self.take_over(held));
+        restored.and_then(|()| self.open(share, Ending::NotYet)).inspect_err(|_| self.drop_shares(share))
+    }
+
+    fn drop_shares(&mut self, share: usize) {
+        self.close(share);
+        self.held_with(share).for_each(|held| self.seats[held].node = None);
+    }
+
+    fn take_over(&mut self, share: usize) -> Result<(), Halt> {
         let id = ShareId { number: share as u16, count: self.seats.len() as u16 };
         let (stored, mut writer) = match restore(self.seats[share].state.all()).expect("the log is sound") {
             Some(Restored { stored, writer, .. }) => (stored, writer),
             None => (Stored::new(id), Writer::new(id)),
         };
         writer.least_image_bytes = self.knobs.least_image_bytes.unwrap_or(writer.least_image_bytes);
-        let next_mail = stored.state.inbox.next;
         let mut running = Share::new(stored, id, self.rules.clone(), as_quotas(&self.quotas))?;
-        running.rows_per_commit = self.knobs.rows_per_commit;
         running.retention = self.feed.mapping().retention();
-
-        let bounds = |log: &Log<Message>| {
-            let start = if self.start == Start::Latest { log.end() } else { log.oldest };
-            Bounds { oldest: log.oldest, start, end: log.end() }
-        };
-        let sources = [Source { topic: TOPIC.into(), id: 1, partitions: self.inputs.iter().map(bounds).collect() }];
-        let accept_gaps = Vec::from_iter(self.accepts_gaps.then(|| TOPIC.to_owned()));
-        let (start, now) = (self.start, self.now);
-        let starts = running.open(&Request { sources: &sources, start, mapping: 0, accept_gaps: &accept_gaps, now })?;
-        let cursor = |(partition, &offset): (&Partition, &Offset)| {
-            let partition = partition.number as usize;
-            if self.start == Start::Earliest {
-                assert_eq!(offset, self.committed[partition].max(self.inputs[partition].oldest), "p{partition}");
-            }
-            self.committed[partition] = offset;
-            Cursor { partition, fetched: offset, handed_over: offset }
-        };
-        self.seats[share].node = Some(Node {
-            share: running,
-            rules: self.rules.clone(),
-            writer,
-            quotas: vec![self.quotas.clone()],
-            parser: Parser::new(self.feed.mapping()),
-            cursors: starts.iter().map(cursor).collect(),
-            collector: Collector::new(&self.rules.shapes(), starts)
-                .cut_by(self.rules.dated(as_quotas(&self.quotas).as_ref())),
-            next_mail,
-            transaction: None,
-        });
+        let (rules, quotas) = (self.rules.clone(), vec![self.quotas.clone()]);
+        self.seats[share].node = Some(Node { share: running, rules, writer, quotas, next_mail: 0 });
         Ok(())
     }
 
     pub fn start(&mut self, share: usize) {
         self.try_start(share).unwrap();
-    }
-
-    /// The reader gets up to `most` offsets of a partition that is not paused, after `again` that it has had before.
-    pub fn fetch(&mut self, partition: usize, most: Offset, again: Offset) {
-        let (share, log) = (self.reader_of(partition), &self.inputs[partition]);
-        let Some(Node { share, parser, collector, cursors, .. }) = &mut self.seats[share].node else { return };
-        let Some(at) = cursors.iter().position(|cursor| cursor.partition == partition) else { return };
-        if share.state.paused.contains(&self.partitions[partition]) {
-            return;
-        }
-        let end = self.stops.as_ref().map_or(log.end(), |stops| stops[partition]);
-        let (from, to) = (cursors[at].fetched, cursors[at].fetched.saturating_add(most).min(end));
-        for (offset, message) in log.read((from - again).max(log.oldest), to) {
-            let value = Some(message.text.as_bytes());
-            collector.read(parser, at, &Input { offset, timestamp: message.timestamp, key: None, value });
-        }
-        collector.pass(at, to);
-        cursors[at].fetched = to;
-    }
-
-    pub fn hand_over(&mut self, share: usize) {
-        let Some(node) = self.seats[share].node.as_mut().filter(|node| node.transaction.is_none()) else { return };
-        if let Some(delta) = node.collector.take() {
-            node.share.read(delta, self.now).unwrap();
-        }
-        node.cursors.iter_mut().for_each(|cursor| cursor.handed_over = cursor.fetched);
-    }
-
-    /// As [`Cluster::fetch`], for the share's partition of the exchange topic.
-    pub fn deliver(&mut self, share: usize, most: Offset, again: Offset) {
-        let Seat { exchange, node, .. } = &mut self.seats[share];
-        let Some(node) = node.as_mut().filter(|node| node.transaction.is_none()) else { return };
-        let to = node.next_mail.saturating_add(most).min(exchange.end());
-        for (offset, record) in exchange.read((node.next_mail - again).max(exchange.oldest), to) {
-            node.share.receive(offset, record, self.now).unwrap();
-        }
-        node.next_mail = to;
-    }
-
-    /// The share reads the table of quotas again.
-    pub fn reload_quotas(&mut self, share: usize) {
-        let Some(node) = self.seats[share].node.as_mut().filter(|node| node.transaction.is_none()) else { return };
-        node.share.ledger.set_quotas(as_quotas(&self.quotas), self.now);
-        node.quotas.push(self.quotas.clone());
-    }
-
-    fn ends(&self) -> Offsets {
-        self.partitions.iter().cloned().zip(self.inputs.iter().map(Log::end)).collect()
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (Millis, &Row)> {
