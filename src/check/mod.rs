@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::engine::Counts;
 use crate::kafka::{Admin, Cluster, Description, Resource};
 use crate::report::counted;
-use crate::service::{Need, Topics};
+use crate::service::{Need, Options, Topics, ties};
 
 /// Prints each stage as it ends. Returns the names of those that failed.
 pub fn run(config: &Config, offline: bool, out: &mut impl Write) -> io::Result<Vec<&'static str>> {
@@ -41,12 +41,13 @@ fn online(config: &Config, marks: &mut Marks<impl Write>) -> io::Result<()> {
     }
     let inputs = admin.require(&config.input.topics);
     let mut findings: Vec<_> = match &inputs {
-        Ok(inputs) => inputs.iter().map(|input| Ok(describe(input))).collect(),
+        Ok(inputs) => inputs.iter().map(|input| input_topic(config, &admin, input)).collect(),
         Err(error) => vec![Err(error.clone().into())],
     };
     findings.extend(Topics::needs(config).iter().map(|need| own_topic(config, &admin, need)));
     marks.stage("topics", findings)?;
     let Ok(inputs) = inputs else { return Ok(()) };
+    marks.stage("checkpoint", [checkpoint(config, &admin, &inputs)])?;
     match Sample::take(config, &admin, &inputs) {
         Ok(sample) if marks.stage("records", [sample.judge(config)])? => {
             if let Some(absent) = sample.counts.absent_direction(&Counts::default()) {
@@ -149,6 +150,17 @@ fn rights(config: &Config, admin: &Admin) -> anyhow::Result<String> {
 
 fn describe(topic: &Description) -> String {
     format!("{} has {}", topic.topic, counted(topic.partition_count as u64, "partition"))
+}
+
+fn input_topic(config: &Config, admin: &Admin, input: &Description) -> anyhow::Result<String> {
+    let doubt = Topics::check_input(admin, config, &input.topic)?;
+    Ok(describe(input) + &doubt.map(|doubt| format!("\n{doubt}")).unwrap_or_default())
+}
+
+fn checkpoint(config: &Config, admin: &Admin, inputs: &[Description]) -> anyhow::Result<String> {
+    ties::refuse_second_first_start(admin, config, inputs)?;
+    let exists = ties::rehearse(admin, config, &Options::default(), || admin.has_members(&config.shares_group()))?;
+    Ok(if exists { "it belongs to these topics" } else { "there is none, so this is a first start" }.into())
 }
 
 fn own_topic(config: &Config, admin: &Admin, need: &Need) -> anyhow::Result<String> {

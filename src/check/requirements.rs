@@ -7,7 +7,7 @@ use crate::kafka::Operation::{self, Delete, DescribeConfigs, Read, Write as Prod
 use crate::kafka::Resource;
 use crate::service::Topics;
 
-/// Every right that a command uses, if someone else creates the topics. Read, Write and Delete each imply Describe.
+/// Every right that a command needs, if someone else creates the topics. Read, Write and Delete each imply Describe.
 pub fn acls(config: &Config) -> Vec<(Resource, &'static [Operation])> {
     let mut acls: Vec<(_, &[_])> = Vec::new();
     acls.extend(config.input.topics.iter().map(|topic| (Resource::Topic(topic.clone()), &[Read][..])));
@@ -59,7 +59,10 @@ pub fn requirements(config: &Config) -> String {
         }));
         script.push('\n');
     }
-    script
+    script += "\n# Optional: with this, flowtally refuses an input topic that is compacted, and so loses records.\n";
+    script += "kafka-acls.sh --bootstrap-server \"$BROKERS\" --add --allow-principal \"$PRINCIPAL\" --operation DescribeConfigs";
+    script.extend(config.input.topics.iter().map(|topic| format!(" --topic {topic}")));
+    script + "\n"
 }
 
 fn quoted(text: &str) -> String {

@@ -30,17 +30,24 @@ pub struct Args {
     /// Go on, once, past expired offsets or a re-created topic, from the oldest record
     #[arg(long, value_name = "TOPIC")]
     accept_gap: Vec<String>,
+    /// Go on, once, with this empty output topic, after the old one was deleted or `[output] topic` has changed
+    #[arg(long, value_name = "TOPIC")]
+    new_output: Option<String>,
     /// Threads that read and parse [default: one for every two cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { serving, until_end, close_windows, accept_gap, threads } = args;
+    let Args { serving, until_end, close_windows, accept_gap, new_output, threads } = args;
     let config = if until_end { serving.load()? } else { serving.load_without_table()? };
     if let Some(topic) = accept_gap.iter().find(|topic| !config.input.topics.contains(topic)) {
         let inputs = &config.input.topics;
         return Err(WrongCall(format!("`--accept-gap {topic}` names no input topic; those are {inputs:?}")).into());
+    }
+    if let Some(topic) = new_output.as_ref().filter(|topic| **topic != config.output.topic) {
+        let output = &config.output.topic;
+        return Err(WrongCall(format!("`--new-output {topic}` must name the config's output topic, {output:?}")).into());
     }
     rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global()?;
     let (board, stop, started) = (Board::default(), Stop::on_signals()?, Instant::now());
@@ -50,7 +57,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         server => Some(server?),
     };
     server.iter().for_each(|server| info!("the live page and /metrics are at http://{}/", server.address()));
-    let options = Options { until_end, close_windows, accept_gaps: accept_gap, threads, embedded: false };
+    let options = Options {
+        until_end,
+        close_windows,
+        accept_gaps: accept_gap,
+        new_output: new_output.is_some(),
+        threads,
+        embedded: false,
+    };
     let done = Stop::default();
     std::thread::scope(|scope| {
         if until_end {

@@ -16,6 +16,8 @@ pub fn read(root: &Table) -> Result<Input> {
     let mapping = Mapping::new(&spec).map_err(|error| Error::new(place(root, &error.key), error.message))?;
     Ok(Input {
         topics: table.read("topics", topics)?.unwrap_or(vec!["traffic".into()]),
+        is_named: table.get("topics").is_some(),
+        unique_keys: table.read("unique_keys", Node::boolean)?.unwrap_or(false),
         start: table.read("start", |node| node.parsed(|text| parse::start(text, &zone)))?.unwrap_or_default(),
         zone,
         mapping,

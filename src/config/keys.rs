@@ -9,7 +9,7 @@ const TABLES: &[(&str, &str, &str)] = &[
     (
         "input",
         "[input]",
-        "topics start layout columns timezone time_format case unwrap skip keep dedup fields flows radius",
+        "topics start unique_keys layout columns timezone time_format case unwrap skip keep dedup fields flows radius",
     ),
     ("dedup", "[input.dedup]", "by within"),
     ("flows", "[input.flows]", "networks ipv6_prefix default_sampling scaled"),

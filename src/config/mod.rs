@@ -52,6 +52,10 @@ pub struct Kafka {
 pub struct Input {
     /// At least one, each once.
     pub topics: Vec<String>,
+    /// The topics were given, and are not just the default.
+    pub is_named: bool,
+    /// No two records have the same key, so a compacted topic loses none.
+    pub unique_keys: bool,
     pub start: Start,
     pub zone: TimeZone,
     pub mapping: Mapping,
@@ -60,6 +64,8 @@ pub struct Input {
 #[derive(Clone, Debug)]
 pub struct Output {
     pub topic: String,
+    /// The topic was given, and is not just the default.
+    pub is_named: bool,
     pub rejects: String,
     pub retention: Millis,
 }

@@ -15,6 +15,7 @@ pub fn output(root: &Table, name: &str) -> Result<Output> {
     };
     Ok(Output {
         topic: topic("topic")?.unwrap_or_else(|| format!("{name}.results")),
+        is_named: table.get("topic").is_some(),
         rejects: topic("rejects")?.unwrap_or_else(|| format!("{name}.rejects")),
         retention: table.read("retention", |node| node.parsed(retention))?.unwrap_or(400 * 86_400_000),
     })

@@ -148,6 +148,11 @@ impl Coordinator {
         )
     }
 
+    /// Each lane's newest published window.
+    pub fn newest(&self) -> impl Iterator<Item = (LaneId, Span, &Summary)> {
+        self.newest.iter().map(|(&lane, (span, summary))| (lane, *span, summary))
+    }
+
     /// For new shares, none of which has been told to pause.
     pub fn unpaused(self) -> Self {
         Self { paused: BTreeSet::new(), full: BTreeSet::new(), ..self }

@@ -25,6 +25,23 @@ pub enum Halt {
     )]
     OtherTopics { topics: Vec<String> },
     #[error(
+        "the checkpoint under this name publishes to topic {stored:?}, and the config says {configured:?}: bills would \
+         be split between the two. Put `[output] topic` back. Or, to move for good, stop all instances and run once \
+         with `--new-output {configured}`"
+    )]
+    OtherOutput { stored: String, configured: String },
+    #[error(
+        "the output topic {topic:?} was deleted. Lost with it are {rows}; running sums and open windows are whole. To \
+         go on without those rows, stop all instances and run once with `--new-output {topic}`. To have them again, \
+         count the input afresh under a new `name`"
+    )]
+    OutputLost { topic: String, rows: String },
+    #[error(
+        "topic {topic:?} does not hold the rows that the checkpoint under this name has published. Set `[output] topic` \
+         to the one that does. If that was deleted, stop all instances and run once with `--new-output {topic}`"
+    )]
+    ForeignOutput { topic: String },
+    #[error(
         "the checkpoint was written with shares = {stored}, and the config says {configured}. To change it: stop all \
          instances, run `flowtally run --until-end` and `flowtally state export FILE` with the old config, then \
          `flowtally state import FILE` with the new one under a new `name`"

@@ -1,6 +1,6 @@
 //! How far a share has read each input partition, and whether it is safe to go on from there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -58,7 +58,7 @@ impl ShareId {
 #[derive(Clone, Debug)]
 pub struct Source {
     pub topic: Arc<str>,
-    /// Changes when the topic is deleted and created again.
+    /// Changes when the topic is deleted and created again. Zero if the cluster gives topics no ids.
     pub id: u128,
     pub partitions: Vec<Bounds>,
 }
@@ -142,9 +142,11 @@ pub struct Inputs {
     pub positions: BTreeMap<Partition, Position>,
     /// When positions were last dropped. The sums then hold records that no position leads to.
     pub forgotten: Option<Millis>,
+    /// Topics that were created anew, and that the user wants read from their start when the share is opened.
+    pub recreated: BTreeSet<Arc<str>>,
 }
 
-storable!(Inputs { start, mapping, topic_ids, positions, forgotten });
+storable!(Inputs { start, mapping, topic_ids, positions, forgotten } unstored { recreated });
 
 impl Inputs {
     /// Compares the stored offsets with the topics. Returns the inputs to go on with, and where each partition stands.
@@ -155,22 +157,24 @@ impl Inputs {
         has_read: bool,
     ) -> Result<(Self, Vec<Read>), Halt> {
         let mut inputs = self.clone();
-        let knows_a_topic = request.sources.iter().any(|source| self.topic_ids.contains_key(&source.topic));
-        if has_read && !knows_a_topic {
-            return Err(Halt::OtherTopics { topics: self.topic_ids.keys().map(|topic| topic.to_string()).collect() });
+        let same_feed = self.same_feed(request.sources.iter().map(|source| &*source.topic));
+        let is_other_feed = same_feed.is_err();
+        if has_read {
+            same_feed?;
         }
         // Until the first record is read, a wrong topic or start can still be put right.
-        if !has_read && (self.start != request.start || !knows_a_topic) {
+        if !has_read && (self.start != request.start || is_other_feed) {
             inputs = Self { start: request.start, ..Self::default() };
         }
         inputs.remap(request.mapping);
         let mut reads = Vec::new();
         for source in request.sources {
             let accept_gap = request.accept_gaps.iter().any(|topic| **topic == *source.topic);
-            let stored_id = inputs.topic_ids.insert(source.topic.clone(), source.id);
-            let is_recreated = stored_id.is_some_and(|id| id != source.id);
-            if is_recreated && !accept_gap {
-                return Err(Halt::Recreated { topic: source.topic.to_string() });
+            let stored_id = inputs.topic_ids.get(&source.topic).copied();
+            let is_recreated = inputs.recreated.remove(&source.topic);
+            // A broker that is still to be upgraded may not know the id that another has told.
+            if source.id != 0 || stored_id.is_none() || is_recreated {
+                inputs.topic_ids.insert(source.topic.clone(), source.id);
             }
             inputs.forgotten = is_recreated.then_some(request.now).or(inputs.forgotten);
             inputs.positions.retain(|partition, _| !is_recreated || partition.topic != source.topic);
@@ -208,6 +212,14 @@ impl Inputs {
             }
         }
         Ok((inputs, reads))
+    }
+
+    /// Fails if the checkpoint counts other topics than any of these.
+    pub fn same_feed<'a>(&self, mut topics: impl Iterator<Item = &'a str>) -> Result<(), Halt> {
+        if self.topic_ids.is_empty() || topics.any(|topic| self.topic_ids.contains_key(topic)) {
+            return Ok(());
+        }
+        Err(Halt::OtherTopics { topics: self.topic_ids.keys().map(|topic| topic.to_string()).collect() })
     }
 
     /// Notes that records from here on are read with this mapping.

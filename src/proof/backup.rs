@@ -10,7 +10,7 @@ use crate::checkpoint::{Archive, Origin, Restorer, Writer};
 use crate::config::Config;
 use crate::engine::{Offsets, Partition, Position, ShareId, Start, Stored};
 use crate::kafka::{Admin, Description, Mark};
-use crate::service::{Topics, now, restore_all};
+use crate::service::{Topics, now, restore_all, ties};
 
 /// About how many bytes of buckets one transaction of an import holds.
 const TRANSACTION: usize = 8 << 20;
@@ -86,7 +86,10 @@ pub fn import(admin: &Admin, config: &Config, mut whole: Stored, start: Option<S
     }
     // The audit holds these against the output topic, which is new.
     whole.state.counts.alerts.clear();
-    Ok(commit(&mut writers, &ids().map(|id| whole.part(id)).collect::<Vec<_>>(), 0)?)
+    let output = admin.require(&[&config.output.topic])?.pop().map(|output| (output.topic, output.id));
+    let mut parts: Vec<_> = ids().map(|id| whole.part(id)).collect();
+    parts.iter_mut().for_each(|part| part.state.ties.output.clone_from(&output));
+    Ok(commit(&mut writers, &parts, 0)?)
 }
 
 fn ensure_unused(admin: &Admin, config: &Config, inputs: &[Description]) -> anyhow::Result<()> {
@@ -100,12 +103,10 @@ fn ensure_unused(admin: &Admin, config: &Config, inputs: &[Description]) -> anyh
     );
     let own = [(config.output.topic.clone(), "`[output] topic`"), (config.exchange_topic(), "`name`")];
     for (topic, setting) in &own[..if config.shares > 1 { 2 } else { 1 }] {
-        for partition in admin.describe(&[topic])?.iter().flatten().flat_map(Description::partitions) {
-            ensure!(
-                admin.extent(&partition)?.end == 0,
-                "topic {topic:?} is not empty, and an import must not repeat what is on it. Choose a new {setting}"
-            );
-        }
+        ensure!(
+            !ties::was_written(admin, topic)?,
+            "topic {topic:?} is not empty, and an import must not repeat what is on it. Choose a new {setting}"
+        );
     }
     Ok(())
 }
@@ -138,8 +139,16 @@ fn place(
 ) -> anyhow::Result<()> {
     for (topic, id) in whole.state.inputs.topic_ids.clone() {
         // One that has left the config may be out of this user's reach, and is not read.
-        let is_same = |found: &Description| found.topic == topic && found.id == id;
-        if !inputs.iter().any(is_same) && !admin.describe(&[&topic]).iter().flatten().flatten().any(is_same) {
+        let found = match inputs.iter().find(|input| input.topic == topic) {
+            Some(input) => Some(input.clone()),
+            None => admin.describe(&[&topic]).ok().and_then(|mut found| found.pop().flatten()),
+        };
+        let is_same = match found {
+            // Here an id in place of none is no sign of an upgrade: it may as well be another cluster's.
+            Some(found) => found.id == id && !ties::is_recreated(admin, &found, &whole.state)?,
+            None => false,
+        };
+        if !is_same {
             whole.forget_topic(&topic, now());
         }
     }

@@ -51,7 +51,10 @@ impl Published {
                  `flowtally explain` lists a subscriber's records"
             );
         } else if window.lanes().any(|lane| lane.trail.imported.holds(start)) {
-            bail!("{window} was published before the import, on another topic. Ask with the old config");
+            bail!(
+                "{window} was published before the import or `--new-output`, so topic {topic:?} has only its later \
+                 corrections. Add those to its rows on the old topic; `flowtally explain` lists a subscriber's records"
+            );
         } else if !may_lack_summary && is_trimmed {
             bail!("rows of {window} have expired from topic {topic:?}. Raise its `retention.ms` to keep later ones");
         } else if !may_lack_summary {

@@ -10,7 +10,7 @@ use super::Snapshot;
 use super::published::AHEAD;
 use super::settle::{Raw, Settling};
 use crate::config::Config;
-use crate::engine::{Booking, Counts, Input, Inputs, Offset, Partition, Recall};
+use crate::engine::{Booking, Counts, Input, Inputs, Offset, Partition, Recall, ids_differ};
 use crate::kafka::{Admin, Mark};
 use crate::record::{Millis, Parser, Reading, Record, Rejected, Report, Sink, Skip, is_kafka_time};
 
@@ -89,7 +89,8 @@ impl<'a> Replay<'a> {
             self.horizon = self.horizon.max(time + AHEAD);
         }
         let topics = self.admin.describe(&inputs.topic_ids.keys().collect::<Vec<_>>())?;
-        let topics: Vec<_> = topics.iter().flatten().filter(|it| inputs.topic_ids[&it.topic] == it.id).collect();
+        let topics: Vec<_> =
+            topics.iter().flatten().filter(|it| !ids_differ(inputs.topic_ids[&it.topic], it.id)).collect();
         let there = || inputs.positions.keys().filter(|at| topics.iter().any(|it| it.topic == at.topic));
         let (oldest, ends) = (self.admin.offsets(there(), Mark::Oldest)?, self.admin.offsets(there(), Mark::End)?);
         let mut cut_short = Vec::new();

@@ -17,7 +17,7 @@ use crate::engine::{
 };
 use crate::kafka::{Admin, Mark};
 use crate::record::{Subscriber, Usage};
-use crate::service::restore_all;
+use crate::service::{restore_all, ties};
 
 /// What to read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -80,11 +80,6 @@ impl Snapshot {
         let exchange = |log: &Partition| config.exchange_partition(log.number as u16);
         let inboxes: Vec<_> = logs.iter().filter(|_| count > 1).map(exchange).collect();
         let output = if scope.with_rows { partitions_of(config.output.topic.clone())? } else { Vec::new() };
-        ensure!(
-            !scope.with_rows || !output.is_empty(),
-            "topic {:?} does not exist. Give the config that the service runs with",
-            config.output.topic
-        );
 
         let certain = admin.offsets(&output, Mark::End)?;
         let oldest_letters = admin.offsets(&inboxes, Mark::Oldest)?;
@@ -92,7 +87,7 @@ impl Snapshot {
         let mut inboxes = admin.settled(&inboxes)?;
         inboxes.iter_mut().for_each(|(partition, range)| range.start = oldest_letters[partition]);
         let stretch = |(partition, offsets)| Stretch { doubtful: certain[&partition], partition, offsets };
-        let output = admin.settled(&output)?.into_iter().map(stretch).collect();
+        let output: Vec<_> = admin.settled(&output)?.into_iter().map(stretch).collect();
 
         // Letters come first, because a running service deletes them within seconds.
         let mut letters = vec![Vec::new(); logs.len()];
@@ -111,8 +106,14 @@ impl Snapshot {
                 stored.state.id.count == count,
                 Halt::ShareCount { stored: stored.state.id.count, configured: count }
             );
+            ties::verify(admin, config, &stored.state, &stored.index, scope.with_rows)?;
             shares[log.number as usize] = stored;
         }
+        ensure!(
+            !scope.with_rows || !output.is_empty(),
+            "topic {:?} does not exist. Give the config that the service runs with",
+            config.output.topic
+        );
         let mut has_unread_letters = false;
         for ((partition, range), letters) in inboxes.iter().zip(&letters) {
             let next = shares[partition.number as usize].state.inbox.next;

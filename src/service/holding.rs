@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
 use tracing::{info, warn};
 
 use super::{Service, Topics, now, rejects, restore};
 use crate::checkpoint::Writer;
 use crate::engine::{Commit, Offset, Offsets, Partition, Share, ShareId, Stored, exchange};
-use crate::kafka::{Description, Error, Transactions};
+use crate::kafka::{Error, Transactions};
 
 pub struct Holding {
     pub share: Share,
@@ -39,10 +38,7 @@ impl Holding {
                 info!("restored share {number} with {subscribers} subscribers in {:.1?}", started.elapsed());
                 (restored.stored, restored.writer)
             }
-            None => {
-                refuse_second_first_start(service, id)?;
-                (Stored::new(id), Writer::new(id))
-            }
+            None => (Stored::new(id), Writer::new(id)),
         };
         let share = Share::new(stored, id, service.rules.clone(), service.quotas())?;
         let (shown, trimmed, may_delete) = (Offsets::new(), (started, 0), !service.options.embedded);
@@ -111,19 +107,4 @@ impl Holding {
 pub fn positions(held: &BTreeMap<u16, Holding>) -> Offsets {
     let positions = held.values().flat_map(|held| &held.share.state.inputs.positions);
     positions.map(|(partition, position)| (partition.clone(), position.next)).collect()
-}
-
-/// Offsets are committed only together with a manifest, so offsets without one mean that the checkpoint was lost.
-fn refuse_second_first_start(Service { config, admin, .. }: &Service, id: ShareId) -> anyhow::Result<()> {
-    let inputs = admin.require(&config.input.topics)?;
-    let own: Vec<_> = inputs.iter().flat_map(Description::partitions).filter(|partition| id.reads(partition)).collect();
-    ensure!(
-        admin.committed(&own)?.is_empty(),
-        "topic {:?} holds no checkpoint, but group {:?} has offsets for the input: starting would publish everything \
-         again. Import a backup under a new `name`, or, to count afresh, choose a new `name` or delete that group and \
-         the output topic",
-        config.state_topic(),
-        config.name,
-    );
-    Ok(())
 }

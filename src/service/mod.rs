@@ -15,7 +15,9 @@ mod show;
 mod status;
 mod stop;
 mod table;
+pub mod ties;
 mod topics;
+mod witness;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -54,6 +56,8 @@ pub struct Options {
     pub close_windows: bool,
     /// Topics in which to go on past missing records, once.
     pub accept_gaps: Vec<String>,
+    /// Go on, once, with an empty output topic in place of the checkpoint's.
+    pub new_output: bool,
     /// Reader threads; by default one for every two cores.
     pub threads: Option<NonZeroUsize>,
     /// The broker is librdkafka's mock, which has no admin calls. The topics must exist.
@@ -79,6 +83,7 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
         last_offsets: None,
         budget: Budget::new(Transactions::lifetime(config)),
         pace: Pace::default(),
+        is_vetted: false,
     };
     let mut trouble: Option<Trouble> = None;
     loop {
@@ -148,6 +153,8 @@ struct Service<'a> {
     last_offsets: Option<Offsets>,
     budget: Budget,
     pace: Pace,
+    /// The config has been held against share 0's checkpoint.
+    is_vetted: bool,
 }
 
 impl Service<'_> {
@@ -161,7 +168,7 @@ impl Service<'_> {
             let partitions: Vec<_> = inputs.iter().flat_map(kafka::Description::partitions).collect();
             self.last_offsets = Some(self.admin.offsets(&partitions, kafka::Mark::End)?);
         }
-        let topics = if self.options.embedded { Topics::default() } else { Topics::prepare(&self.admin, self.config)? };
+        let topics = if self.options.embedded { Topics::default() } else { self.prepare(&inputs, is_recovery)? };
         let membership = self.join(is_recovery)?;
         let mut held = BTreeMap::<u16, Holding>::new();
         let mut idle_since = Instant::now();
@@ -171,6 +178,12 @@ impl Service<'_> {
             let assignment = membership.assignment()?;
             let assigned = assignment.clone().unwrap_or_default();
             held.retain(|share, holding| assigned.get(share) == Some(&holding.term));
+            // Whoever holds all shares checks them as it opens them. A wrong config must not wait to be found until then.
+            self.is_vetted |= assigned.len() == usize::from(self.config.shares);
+            if assignment.is_some() && !self.is_vetted {
+                let options = Options { new_output: false, ..self.options.clone() };
+                self.is_vetted = ties::rehearse(&self.admin, self.config, &options, || Ok(true))?;
+            }
             let needed = if self.options.until_end { usize::from(self.config.shares) } else { 1 };
             if assigned.len() < needed {
                 held.clear();
@@ -195,6 +208,27 @@ impl Service<'_> {
                 Outcome::Changed => idle_since = Instant::now(),
             }
         }
+    }
+
+    /// Creates the topics that are missing, unless that would be a slip.
+    fn prepare(&self, inputs: &[kafka::Description], is_recovery: bool) -> anyhow::Result<Topics> {
+        let Self { admin, config, options, .. } = self;
+        for input in inputs {
+            if let Some(doubt) = Topics::check_input(admin, config, &input.topic)?.filter(|_| !is_recovery) {
+                warn!("{doubt}");
+            }
+        }
+        ties::refuse_second_first_start(admin, config, inputs)?;
+        if !options.new_output && admin.describe(&[&config.output.topic])? == [None] {
+            ties::rehearse(admin, config, options, || Ok(false))?;
+        }
+        Topics::prepare(admin, config)
+    }
+
+    /// Must come before each commit, and after the hand-over of what it commits.
+    fn follow_topics(&self, inputs: &[kafka::Description], held: &mut BTreeMap<u16, Holding>) -> anyhow::Result<()> {
+        let shares = held.values_mut().map(|holding| (&mut holding.share.state, &mut holding.share.ledger.index));
+        ties::follow(&self.admin, self.config, &self.options, inputs, shares)
     }
 
     /// Returns at once if there is a good subscriber table, or if the config names none.

@@ -14,7 +14,7 @@ use super::reader::Readers;
 use super::show::Shown;
 use super::{Service, Topics, now};
 use crate::engine::committer::{Committer, Effect, Event, Now, Outcome, Report, Schedule, Sight};
-use crate::engine::{Bounds, Commit, Halt, Offsets, Pooler, Request, Source, Start};
+use crate::engine::{Bounds, Commit, Offsets, Pooler, Request, Source, Start};
 use crate::kafka::{Admin, Description, Error, Mark, Membership};
 use crate::record::Millis;
 use crate::report::counted;
@@ -40,6 +40,7 @@ impl<'a, 'b> Session<'a, 'b> {
     ) -> anyhow::Result<Self> {
         let Service { config, admin, .. } = &*service;
         let inputs = admin.require(&config.input.topics)?;
+        service.follow_topics(&inputs, held)?;
         let source = |input: &Description| {
             let is_settled = |holding: &Holding| {
                 let stored = &holding.share.state.inputs;
@@ -114,6 +115,7 @@ impl<'a, 'b> Session<'a, 'b> {
 
     fn announce(&mut self) -> Event {
         self.service.options.accept_gaps.clear();
+        self.service.options.new_output = false;
         let partitions = counted(self.partitions as u64, "partition");
         info!("reading {partitions} of {:?} for shares {:?}", self.service.config.input.topics, self.held.keys());
         Event::Done
@@ -135,9 +137,7 @@ impl<'a, 'b> Session<'a, 'b> {
 
     fn look(&mut self, membership: &Membership) -> anyhow::Result<Sight> {
         let inputs = self.service.admin.require(&self.service.config.input.topics)?;
-        if let Some((input, _)) = inputs.iter().zip(&self.inputs).find(|(now, before)| now.id != before.id) {
-            return Err(Halt::Recreated { topic: input.topic.to_string() }.into());
-        }
+        self.service.follow_topics(&inputs, self.held)?;
         let partitions: Vec<_> = inputs.iter().flat_map(Description::partitions).collect();
         let ends = self.service.admin.offsets(&partitions, Mark::End)?;
 

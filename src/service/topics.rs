@@ -7,7 +7,7 @@ use tracing::info;
 
 use crate::config::Config;
 use crate::engine::{Halt, Rows};
-use crate::kafka::{Admin, Description, Error, Transactions};
+use crate::kafka::{Admin, Description, Error, Operation, Resource, Transactions};
 
 /// Kafka's default `max.message.bytes`.
 const USUAL_LIMIT: usize = 1_048_588;
@@ -80,6 +80,31 @@ impl Topics {
         Ok(topics)
     }
 
+    /// Refuses an input topic that Kafka compacts. Returns a warning if this user may not see whether it does.
+    pub fn check_input(admin: &Admin, config: &Config, topic: &str) -> anyhow::Result<Option<String>> {
+        if config.input.unique_keys {
+            return Ok(None);
+        }
+        // Asking for settings that are forbidden takes seconds.
+        let lacking = admin.lacking(&Resource::Topic(topic.into()), &[Operation::DescribeConfigs])?;
+        let settings = match lacking.is_none_or(|lacking| lacking.is_empty()).then(|| admin.settings(topic)) {
+            None | Some(Err(Error::Denied { .. })) => {
+                return Ok(Some(format!(
+                    "cannot see whether topic {topic:?} is compacted, which would lose records. Ask for DescribeConfigs on it"
+                )));
+            }
+            Some(settings) => settings?,
+        };
+        if let Some(policy) = settings.get("cleanup.policy").filter(|policy| policy.contains("compact")) {
+            bail!(
+                "input topic {topic:?} has cleanup.policy={policy}, so Kafka keeps only the last record of each key, and the \
+                 others may never be counted. {}. Or, if no two records have the same key, set `[input] unique_keys = true`",
+                how_to_set(config, topic, "cleanup.policy=delete")
+            );
+        }
+        Ok(None)
+    }
+
     /// The share's producer, which fences whoever had it before.
     pub fn take_over(&self, admin: &Admin, config: &Config, share: u16) -> Result<Transactions, Error> {
         Transactions::take_over(
@@ -150,12 +175,7 @@ impl Need {
         settings: &BTreeMap<String, String>,
     ) -> anyhow::Result<usize> {
         let topic = &self.topic;
-        let fix = |setting: &str| {
-            format!(
-                "Set {setting}: `kafka-configs.sh --bootstrap-server {} --alter --topic {topic} --add-config {setting}`",
-                config.kafka.brokers
-            )
-        };
+        let fix = |setting: &str| how_to_set(config, topic, setting);
         if self.holds_state && found.partition_count != usize::from(config.shares) {
             let halt = Halt::ShareCount { stored: found.partition_count as u16, configured: config.shares };
             bail!("topic {topic:?} has one partition for each share, and it has {}: {halt}", found.partition_count);
@@ -175,4 +195,11 @@ impl Need {
         );
         Ok(limit)
     }
+}
+
+fn how_to_set(config: &Config, topic: &str, setting: &str) -> String {
+    let brokers = &config.kafka.brokers;
+    format!(
+        "Set {setting}: `kafka-configs.sh --bootstrap-server {brokers} --alter --topic {topic} --add-config {setting}`"
+    )
 }

@@ -45,6 +45,31 @@ fn forge(job: &Job, config: &str, rows: &[Row], edit: impl FnOnce(&mut Vec<Value
     job.kafka.create_topic(&topic, 1, &[]);
     job.kafka.produce(&topic, rows.iter().map(Value::to_string));
     job.configure(&format!("{config}output.topic = '{topic}'"));
+    untie(job);
+}
+
+/// Takes the output topic out of the checkpoint, which would refuse any other.
+fn untie(job: &Job) {
+    let (state, output) = (job.topic("state"), job.topic("results"));
+    // In postcard: `Some`, the name's length and the name. The id follows, and only its last byte is below 128.
+    let tie = [&[1, output.len() as u8], output.as_bytes()].concat();
+    let find = |record: &[u8]| memchr::memmem::find(record, &tie);
+    let (log, shares) = (job.kafka.read(&state), job.kafka.leaders(&state).len() as i32);
+    if log.iter().all(|message| find(message.value.as_ref().unwrap()).is_none()) {
+        return;
+    }
+    job.kafka.delete_topic(&state);
+    for share in 0..shares {
+        let mut records: Vec<_> =
+            log.iter().filter(|it| it.partition == share).map(|it| it.value.clone().unwrap()).collect();
+        crate::state::rewrite(&mut records, |record| {
+            if let Some(start) = find(record) {
+                let last = (start + tie.len()..).find(|&at| record[at] < 128).unwrap();
+                record.splice(start..=last, [0]);
+            }
+        });
+        crate::state::plant(job, share, shares, &records);
+    }
 }
 
 fn add_a_byte(row: &mut Value) {

@@ -36,8 +36,11 @@ fn log(share: i32) -> Vec<Vec<u8>> {
     records
 }
 
+/// Its config names the input topic that the checkpoint counts, which is not on the broker.
 fn planted(edit: impl Fn(&mut Vec<u8>)) -> Job {
     let job = job();
+    let config = fs::read_to_string(job.config_path()).unwrap();
+    fs::write(job.config_path(), config.replace(&job.input, "job-6bcc96d3-0-in")).unwrap();
     job.kafka.create_topic(&job.topic("exchange"), 2, &LASTING);
     for share in 0..2 {
         let mut records = log(share);
@@ -89,7 +92,7 @@ fn a_newer_version_is_refused() {
     let job = planted(|record| record[4] = 3);
     let says = ["newer flowtally", "format version 3"];
     job.call(&["totals"]).exits(1).says(&says);
-    job.start(&["--until-end"]).wait().exits(1).says(&says);
+    job.start(&["--until-end", "-t", &job.input]).wait().exits(1).says(&says);
     let mut file = fs::read(format!("{FIXTURES}/export.bin")).unwrap();
     file[4] = 3;
     fs::write(job.folder.path().join("newer.bin"), file).unwrap();

@@ -216,6 +216,12 @@ impl Site {
     fn each_missing_right_is_named(&self, acls: &[Acl]) {
         for (n, [operation, kind, name]) in acls.iter().enumerate() {
             let (user, resource) = (format!("lacks{n}"), format!("{} {name:?}", kind[2..].replace('-', " ")));
+            if operation == "DescribeConfigs" && *name == self.job.input {
+                let said = run(&mut self.as_user(&user, &["check"])).succeeds().stdout;
+                assert!(said.contains("cannot see whether"), "{said}");
+                run(&mut self.as_user(&user, FINISH)).succeeds().says(&["compacted", "DescribeConfigs"]);
+                continue;
+            }
             if kind != "--transactional-id" {
                 let said = run(&mut self.as_user(&user, &["check"])).exits(1).stdout;
                 assert_eq!(said.matches("lacks ").count(), 1, "{said}");

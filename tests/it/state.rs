@@ -151,6 +151,7 @@ fn an_import_that_broke_off_is_refused_by_run_and_can_be_repeated() {
         // Share 0 has its buckets, and share 1 only the mark that an import has begun.
         plant(&half, share, 2, &commits[..2 - share as usize].concat());
     }
+    half.kafka.create_topic(&half.topic("exchange"), 2, &LASTING);
     half.start(&["--until-end"]).wait().exits(1).says(&["import", "again"]);
     half.call(&["totals"]).exits(1).says(&["import", "again"]);
     half.call(&["state", "import", &file]).succeeds();

@@ -232,6 +232,28 @@ fn upgrade_by_export(input: &Input, shares: u16, new_shares: u16) {
 }
 
 #[test]
+fn a_released_checkpoint_takes_only_the_output_topic_that_has_its_rows() {
+    let (job, stranger) = (Job::new(1), Job::new(1));
+    let records = [Record::new("A", at("10:00:10"), 100), Record::new("A", at("10:00:20"), 9000)];
+    job.produce(&records[..1]);
+    Service::start(&mut released(&job, &["run", "--until-end", "--close-windows"])).wait().succeeds();
+    stranger.produce(&records);
+    stranger.finish();
+    job.produce(&records[1..]);
+
+    job.kafka.create_topic(&job.topic("empty"), 1, &[]);
+    for topic in [job.topic("missing"), job.topic("empty"), stranger.topic("results")] {
+        job.configure(&format!("output.topic = '{topic}'"));
+        job.start(&["--until-end"]).wait().exits(1).says(&[&topic, "does not hold the rows"]);
+        assert!(job.call(&["check"]).exits(1).stdout.contains("does not hold the rows"));
+    }
+    job.configure("");
+    job.finish_and_check(&records);
+    job.configure(&format!("output.topic = '{}'", job.topic("empty")));
+    job.start(&["--until-end"]).wait().exits(1).says(&["publishes to topic"]);
+}
+
+#[test]
 fn windows_and_alerts_go_on_with_one_share() {
     upgrade_in_place(&plain(), 1);
 }

@@ -29,11 +29,18 @@ impl Index {
         ids
     }
 
+    /// Notes that the windows that have closed so far have their rows on another topic.
+    pub(in crate::engine) fn leave_output(&mut self) {
+        for lane in &mut self.lanes {
+            lane.trail.imported = lane.closed.hull();
+        }
+    }
+
     /// For a share that publishes on a new topic.
     pub(in crate::engine) fn part(&self, share: ShareId) -> Self {
         let mut index = self.clone();
+        index.leave_output();
         for lane in &mut index.lanes {
-            lane.trail.imported = lane.closed.hull();
             lane.open.retain(|_, open| {
                 let buckets = std::mem::take(&mut open.load.buckets);
                 let own = buckets.iter().filter(|&bucket| ShareId::of_bucket(bucket, share.count) == share.number);

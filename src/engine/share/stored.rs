@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::engine::coordinator::Coordinator;
 use crate::engine::exchange::Inbox;
-use crate::engine::{Bookmark, Buckets, Counts, Heard, Index, Inputs, Offsets, Partition, ShareId};
+use crate::engine::{Bookmark, Buckets, Counts, Heard, Index, Inputs, Offsets, Partition, ShareId, Ties};
 use crate::format::storable;
 
 /// A share's stored state, apart from its buckets and its ledger's index.
@@ -13,6 +13,7 @@ use crate::format::storable;
 pub struct State {
     pub id: ShareId,
     pub inputs: Inputs,
+    pub ties: Ties,
     pub counts: Counts,
     /// Its buckets have had records, perhaps read by other shares, so where counting began can no longer change.
     pub has_begun: bool,
@@ -34,6 +35,7 @@ pub struct State {
 storable!(State {
     id,
     inputs,
+    ties,
     counts,
     has_begun,
     inbox,
@@ -70,6 +72,7 @@ impl Stored {
         let state = State {
             id,
             inputs,
+            ties: Ties::default(),
             counts,
             has_begun,
             inbox,

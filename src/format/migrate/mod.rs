@@ -18,6 +18,7 @@ fn state(old: v1::State, index: &v1::Index) -> v2::State {
     v2::State {
         id,
         inputs,
+        ties: v2::Ties::default(),
         counts: counts(old.counts),
         table_rows: 0,
         bookmarks: Vec::new(),

@@ -1,5 +1,7 @@
 //! Version 2's manifest and the head of its exports: all of a share that is outside its buckets.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -26,6 +28,7 @@ pub struct ExportHead {
 pub struct State {
     pub id: ShareId,
     pub inputs: Inputs,
+    pub ties: Ties,
     pub counts: Counts,
     pub has_begun: bool,
     pub inbox: Inbox,
@@ -42,6 +45,18 @@ pub struct State {
 pub struct Bookmark {
     pub offset: i64,
     pub line: usize,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Ties {
+    pub output: Option<(Arc<str>, u128)>,
+    pub witnesses: Vec<(Arc<str>, Witness)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Witness {
+    pub partition: i32,
+    pub time: i64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -13,6 +13,7 @@ mod shares;
 mod soak;
 mod sums;
 mod takeover;
+mod ties;
 mod time;
 mod windows;
 

@@ -130,6 +130,11 @@ impl Kafka {
         wait_until("the topic to go", || !self.topics().contains(topic));
     }
 
+    /// Drops a group's offsets, as their expiry would.
+    pub fn delete_group(&self, group: &str) {
+        block_on(self.admin().delete_groups(&[group], &AdminOptions::new())).unwrap().remove(0).unwrap();
+    }
+
     pub fn grow_topic(&self, topic: &str, partitions: usize) {
         let more = NewPartitions::new(topic, partitions);
         block_on(self.admin().create_partitions([&more], &AdminOptions::new())).unwrap().remove(0).unwrap();
