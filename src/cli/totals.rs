@@ -10,7 +10,7 @@ use super::args::Cluster;
 use crate::config::parse;
 use crate::engine::{Span, Sums, Table};
 use crate::kafka::{self, Admin};
-use crate::proof::{Scope, Snapshot, persist, window};
+use crate::proof::{Caveats, Scope, Snapshot, persist, window};
 use crate::record::{Subscriber, pool};
 use crate::report::{Options, Section};
 use crate::service::now;
@@ -48,13 +48,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let admin = Admin::connect(kafka::Cluster::new(&config))?;
     let subscribers: Vec<_> = wanted.iter().cloned().collect();
-    let (running, windows): (Vec<Table>, Vec<(Span, Sums)>) = persist(|| {
+    let (running, windows, caveats): (Vec<Table>, Vec<(Span, Sums)>, _) = persist(|| {
         let snapshot = Snapshot::read(
             &admin,
             &config,
-            Scope { subscribers: &subscribers, with_rows: at.is_some(), ..Scope::default() },
+            Scope { subscribers: &subscribers, with_rows: at.is_some(), with_offsets: true },
         )?;
-        let Some(name) = &args.window else { return Ok((snapshot.into_totals(), Vec::new())) };
+        let caveats = Caveats::new(&snapshot);
+        let Some(name) = &args.window else { return Ok((snapshot.into_totals(), Vec::new(), caveats)) };
         let names = window::names(&snapshot);
         if !names.contains(name.as_str()) {
             let names = Vec::from_iter(names);
@@ -64,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Some(time) => vec![window::at(&admin, &snapshot, name, time)?],
             None => window::open(&snapshot, name),
         };
-        Ok((Vec::new(), windows))
+        Ok((Vec::new(), windows, caveats))
     })?;
 
     let is_wanted = |row: &&(Subscriber, _)| wanted.is_empty() || wanted.contains(&row.0);
@@ -89,6 +90,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             }
         }
     }
+    let spans: Vec<_> = sections.iter().map(|section| section.span).collect();
+    caveats.sentences(&admin, &config, &spans).iter().for_each(|sentence| warn!("{sentence}"));
     report.write(sections, &mut std::io::stdout())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::overflow::Overflow;
 use super::time::{Sampler, TimeSample, WINDOW_OF_TIMES};
 use super::{
-    BUCKETS, Bookmark, BucketId, Counts, DeltaBuilder, Offset, Parcel, Partition, Quotas, Read, Shape, Sightings,
-    bucket_of,
+    BUCKETS, Bookmark, BucketId, Counts, DeltaBuilder, FlawsSeen, Offset, Parcel, Partition, Quotas, Read, Shape,
+    Sightings, bucket_of,
 };
 use crate::record::{Millis, NasId, Parser, Reading, Record, Rejected, Sink, Skip};
 
@@ -24,6 +24,7 @@ pub struct Delta {
     pub bookmarks: Vec<(Partition, Option<Bookmark>)>,
     pub counts: Counts,
     pub times: TimeSample,
+    pub flaws: FlawsSeen,
     /// The time of the newest record.
     pub latest: Millis,
 }
@@ -32,6 +33,7 @@ pub struct Delta {
 pub struct Reject {
     pub partition: Partition,
     pub offset: Offset,
+    pub timestamp: Millis,
     /// Which line, of a message with several.
     pub line: Option<usize>,
     pub reason: &'static str,
@@ -48,6 +50,7 @@ impl Reject {
         Self {
             partition,
             offset: input.offset,
+            timestamp: input.timestamp,
             line: rejected.line,
             reason: rejected.reason.label(),
             message: rejected.message,
@@ -251,6 +254,7 @@ impl Visit<'_> {
         }
         times.push_back(record.time);
         sampler.offer(record.time);
+        delta.flaws.good(record, self.input.timestamp);
         delta.latest = delta.latest.max(record.time);
     }
 }
@@ -297,6 +301,7 @@ impl Sink for Visit<'_> {
     fn reject(&mut self, rejected: Rejected<'_>) {
         let Self { collector, partition, input } = self;
         collector.delta.counts.reject(rejected.reason);
+        collector.delta.flaws.reject(input.timestamp);
         if collector.overflow.is_some() {
             return;
         }

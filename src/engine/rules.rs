@@ -136,6 +136,19 @@ pub struct Limits {
     pub replay_entries: u64,
 }
 
+impl Limits {
+    /// What to tell a user once a share has four fifths of the entries that it may.
+    pub fn warning(&self, entries: u64) -> Option<String> {
+        (entries >= self.entries - self.entries / 5).then(|| {
+            format!(
+                "the state has {entries} of the {} entries at which the service stops: raise `[limits] entries` if \
+                 there is memory for it, or use more shares",
+                self.entries
+            )
+        })
+    }
+}
+
 /// Where reading begins in a topic that the checkpoint does not know yet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Start {

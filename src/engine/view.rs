@@ -14,6 +14,8 @@ pub struct View {
     pub entries: u64,
     /// A running sum has reached `u64::MAX` and stays there.
     pub saturated: bool,
+    /// How many records have been rejected since the last good one. Of several shares, the most.
+    pub rejected_in_a_row: u64,
     /// Since the first start.
     pub lifetime: Counts,
     /// In the order of the config.
@@ -83,6 +85,7 @@ impl View {
         self.subscribers += other.subscribers;
         self.entries = self.entries.max(other.entries);
         self.saturated |= other.saturated;
+        self.rejected_in_a_row = self.rejected_in_a_row.max(other.rejected_in_a_row);
         self.lifetime.add(&other.lifetime);
         self.time = self.time.or(other.time);
         for (ours, theirs) in self.windows.iter_mut().zip(other.windows) {

@@ -19,6 +19,17 @@ storable!(Span { start, end });
 impl Span {
     pub const ALL_TIME: Self = Self { start: Millis::MIN, end: Millis::MAX };
 
+    /// One millisecond.
+    pub fn at(time: Millis) -> Self {
+        Self { start: time, end: time + 1 }
+    }
+
+    /// The shortest span that holds both.
+    #[must_use]
+    pub fn hull(self, other: Self) -> Self {
+        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+
     #[inline]
     pub fn contains(&self, time: Millis) -> bool {
         self.start <= time && time < self.end

@@ -43,7 +43,7 @@ async fn status(State(app): Shared) -> Json<Value> {
         "version": env!("CARGO_PKG_VERSION"),
         "time": timestamp(now),
         "phase": health::phase_name(&status.phase),
-        "health": health::judge(&status, &app.history, app.config.checkpoint_every, now),
+        "health": health::judge(&status, &app.history, &app.config, now),
         "shares": shares(&app, &status),
         "windows": window_names(&app),
         "subscribers": status.view.as_ref().map(|view| view.subscribers),

@@ -21,7 +21,6 @@ pub struct Rate {
     pub up_bytes: f64,
     pub down_bytes: f64,
     pub records: f64,
-    pub rejected: f64,
 }
 
 impl History {
@@ -38,6 +37,8 @@ impl History {
     /// show dips and spikes. Standing still is noted only once a commit is overdue.
     fn note(&self, counts: &Counts, last_commit: Option<Millis>, now: Millis, overdue: Millis) {
         let mut samples = self.samples();
+        // The wall clock has been set back.
+        samples.retain(|(time, _)| *time <= now + overdue);
         let time = match samples.back() {
             None => now,
             Some((before, last)) if last.read() != counts.read() => last_commit.unwrap_or(now).max(before + 1),
@@ -61,7 +62,6 @@ impl History {
                 up_bytes: per_second(|counts| counts.traffic.up_bytes),
                 down_bytes: per_second(|counts| counts.traffic.down_bytes),
                 records: per_second(Counts::read),
-                rejected: per_second(Counts::rejected),
             }
         };
         samples.iter().skip(1).map(rate).collect()

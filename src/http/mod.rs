@@ -102,6 +102,8 @@ fn routes(app: Arc<App>) -> Router {
 async fn ready(State(app): Shared) -> (StatusCode, String) {
     match &app.board.status().phase {
         Phase::Running => (StatusCode::OK, "ready\n".into()),
+        // A rolling update stops the old instance only once the new one is ready, and until then it stands by.
+        Phase::Standby => (StatusCode::OK, "ready: standby\n".into()),
         phase => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {}\n", health::phase_name(phase))),
     }
 }

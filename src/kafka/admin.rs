@@ -24,6 +24,8 @@ pub enum Mark {
     Oldest,
     /// The end as a `read_committed` reader sees it: before the first open transaction.
     End,
+    /// The end of all that was written, open transactions included.
+    Written,
     /// The first record stamped with this time or later, or else the end.
     At(Millis),
 }
@@ -154,12 +156,14 @@ impl Admin {
         let Some(first) = partitions.first() else { return Ok(Offsets::new()) };
         let wanted = match mark {
             Mark::Oldest => Position::Beginning,
-            Mark::End => Position::End,
+            Mark::End | Mark::Written => Position::End,
             Mark::At(time) => Position::Offset(time.max(0)),
         };
         let mut found = retrying(&format!("look up offsets in topic {:?}", first.topic), || {
-            let answer = self.consumer().offsets_for_times(list(partitions.iter().map(|p| (*p, wanted))), TIMEOUT);
-            answer.and_then(|list| offsets_in(&list)).inspect_err(|_| refresh(self.consumer().client(), &partitions))
+            // Kafka answers by the isolation level of the client that asks.
+            let client = if matches!(mark, Mark::Written) { self.admin().inner() } else { self.consumer().client() };
+            let answer = offsets_for_times(client, list(partitions.iter().map(|p| (*p, wanted))));
+            answer.and_then(|list| offsets_in(&list)).inspect_err(|_| refresh(client, &partitions))
         })?;
         let unanswered: Vec<_> = partitions.into_iter().filter(|partition| !found.contains_key(partition)).collect();
         match (mark, unanswered.first()) {
@@ -203,6 +207,17 @@ impl Admin {
 impl Drop for Admin {
     fn drop(&mut self) {
         drop_in_background(self.clients.take());
+    }
+}
+
+/// The rdkafka crate offers this only on consumers.
+#[allow(unsafe_code)]
+fn offsets_for_times(client: &Client<Quiet>, list: TopicPartitionList) -> Result<TopicPartitionList, KafkaError> {
+    let timeout = TIMEOUT.as_millis() as i32;
+    // SAFETY: the client and the list outlive the call, which writes its answers into the list.
+    match unsafe { rdkafka::bindings::rd_kafka_offsets_for_times(client.native_ptr(), list.ptr(), timeout) }.into() {
+        Code::NoError => Ok(list),
+        code => Err(KafkaError::MetadataFetch(code)),
     }
 }
 

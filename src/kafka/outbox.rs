@@ -192,16 +192,18 @@ impl Outbox {
         values.into_iter().try_for_each(|value| self.send(&to.topic, Some(to.number), [(None, &value[..])]))
     }
 
-    /// Queues one message with text headers.
+    /// Queues one message with text headers. Without a timestamp it gets the present.
     pub fn send_with_headers(
         &mut self,
         topic: &str,
+        timestamp: Option<i64>,
         key: Option<&[u8]>,
         value: Option<&[u8]>,
         headers: Properties,
     ) -> Result<(), Error> {
         self.topic(topic, true)?;
         let mut record = BaseRecord::<[u8], [u8]>::to(topic);
+        record.timestamp = timestamp;
         let add = |all: OwnedHeaders, &(key, value): &(&str, &str)| all.insert(Header { key, value: Some(value) });
         (record.key, record.payload, record.headers) =
             (key, value, Some(headers.iter().fold(OwnedHeaders::new(), add)));

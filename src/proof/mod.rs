@@ -4,6 +4,7 @@
 
 mod audit;
 pub mod backup;
+mod caveats;
 mod explain;
 mod letters;
 mod published;
@@ -14,6 +15,7 @@ mod snapshot;
 pub mod window;
 
 pub use audit::{Findings, audit};
+pub use caveats::Caveats;
 pub use explain::{Evidence, Explanation, explain};
 pub use snapshot::{Scope, Snapshot};
 

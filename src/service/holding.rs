@@ -58,7 +58,7 @@ impl Holding {
                 outbox.send(&config.output.topic, None, rows.iter().map(|(key, row)| (Some(key), row)))?;
             }
             for reject in &commit.rejects {
-                rejects::send(outbox, &config.output.rejects, topics.largest_reject, reject)?;
+                rejects::send(outbox, &config.output.rejects, topics, reject)?;
             }
             for (&to, letter) in &commit.letters {
                 let records = exchange::records(state.id.number, letter, topics.piece());

@@ -3,6 +3,7 @@
 //! Start-up and every failed or doubtful commit are alike: drop producers, readers and ledgers; confirm with the
 //! group that the shares are still ours; fence; restore; commit once; read on.
 
+mod blockage;
 mod exchange;
 mod footprint;
 mod holding;
@@ -81,6 +82,7 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
         admin,
         membership: None,
         last_offsets: None,
+        left_behind: Default::default(),
         budget: Budget::new(Transactions::lifetime(config)),
         pace: Pace::default(),
         is_vetted: false,
@@ -91,6 +93,9 @@ pub fn run(config: &Config, options: Options, board: &Board, stop: &Stop) -> any
         let error = match service.work(trouble.is_some()) {
             Err(error) if error.is::<Stopped>() => break,
             Err(error) if error.downcast_ref().is_some_and(kafka::Error::is_passing) => error,
+            Ok(()) if !service.left_behind.is_empty() => {
+                bail!("{}. All before it is counted, and its windows are still open", service.left_behind)
+            }
             result => return result,
         };
         // A try that commits once and fails on the first records, again and again, is one stretch of trouble.
@@ -151,6 +156,8 @@ struct Service<'a> {
     membership: Option<Arc<Membership>>,
     /// Where `--until-end` stops.
     last_offsets: Option<Offsets>,
+    /// What keeps those short of the input's end.
+    left_behind: kafka::OpenTransactions,
     budget: Budget,
     pace: Pace,
     /// The config has been held against share 0's checkpoint.
@@ -165,8 +172,7 @@ impl Service<'_> {
         self.admin.reach()?;
         let inputs = self.admin.require(&self.config.input.topics)?;
         if self.options.until_end && self.last_offsets.is_none() {
-            let partitions: Vec<_> = inputs.iter().flat_map(kafka::Description::partitions).collect();
-            self.last_offsets = Some(self.admin.offsets(&partitions, kafka::Mark::End)?);
+            self.find_last_offsets(&inputs)?;
         }
         let topics = if self.options.embedded { Topics::default() } else { self.prepare(&inputs, is_recovery)? };
         let membership = self.join(is_recovery)?;

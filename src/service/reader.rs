@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded, unbounded};
 
-use super::Service;
+use super::{Board, Service};
 use crate::engine::committer::Orders;
 use crate::engine::{Bookmark, Collector, Delta, Input, Offset, Offsets, Partition, ShareId};
 use crate::kafka::{Error, Fetched, Fetcher, Waker};
@@ -76,6 +76,7 @@ impl Drop for Readers {
 struct Reader {
     fetcher: Fetcher,
     parser: Parser,
+    board: Board,
     collectors: Vec<(u16, Collector)>,
     /// In the fetcher's order.
     slots: Vec<Slot>,
@@ -111,7 +112,14 @@ impl Reader {
         let needs_from = |slot: &Slot| collectors[slot.collector].1.needs_from(slot.cursor);
         let partitions = starts.into_iter().map(|(partition, _)| partition);
         let fetcher = Fetcher::new(&service.admin.cluster, partitions.zip(slots.iter().map(needs_from)))?;
-        let mut reader = Self { fetcher, parser: Parser::new(&service.mapping), collectors, slots, delta_size: 0 };
+        let mut reader = Self {
+            fetcher,
+            parser: Parser::new(&service.mapping),
+            board: service.board.clone(),
+            collectors,
+            slots,
+            delta_size: 0,
+        };
         reader.limit(service.budget.delta_size());
         Ok(reader)
     }
@@ -137,7 +145,11 @@ impl Reader {
             if request.is_some() || is_full || self.is_done() != was_done {
                 let deltas =
                     self.collectors.iter_mut().filter_map(|(share, collector)| Some((*share, collector.take()?)));
-                if handovers.send(Ok(Handover { deltas: deltas.collect(), was_asked: request.is_some() })).is_err() {
+                let mut deltas: Vec<_> = deltas.collect();
+                if self.board.status().table_problem.is_some() {
+                    deltas.iter_mut().for_each(|(_, delta)| delta.note_stale_table());
+                }
+                if handovers.send(Ok(Handover { deltas, was_asked: request.is_some() })).is_err() {
                     return Ok(());
                 }
             }

@@ -139,7 +139,7 @@ impl<'a, 'b> Session<'a, 'b> {
         let inputs = self.service.admin.require(&self.service.config.input.topics)?;
         self.service.follow_topics(&inputs, self.held)?;
         let partitions: Vec<_> = inputs.iter().flat_map(Description::partitions).collect();
-        let ends = self.service.admin.offsets(&partitions, Mark::End)?;
+        let ends = self.service.admin.offsets(&partitions, Mark::Written)?;
 
         // A share that the group has taken away is not committed: its new owner reads those records again.
         let assigned = membership.assignment()?.unwrap_or_default();

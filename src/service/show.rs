@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tracing::warn;
 
+use super::blockage::BlockageWatch;
 use super::holding::{Holding, positions};
 use super::{Phase, Service, now};
 use crate::engine::Offsets;
@@ -13,9 +14,12 @@ use crate::engine::view::View;
 /// Nobody looks more often than this.
 const EVERY: Duration = Duration::from_millis(400);
 
-/// When the last view was made, and how long that took.
 #[derive(Default)]
-pub struct Shown(Option<(Instant, Duration)>);
+pub struct Shown {
+    /// When the last view was made, and how long that took.
+    last: Option<(Instant, Duration)>,
+    blockage: BlockageWatch,
+}
 
 impl Shown {
     /// With `is_calm`, no later commit may come to show these figures.
@@ -26,12 +30,14 @@ impl Shown {
         }
         // A view is slow when very many are over a threshold. It gets a fiftieth of the committer's time at most.
         let pause = |cost: Duration| (50 * cost).clamp(if is_calm { Duration::ZERO } else { EVERY }, 12 * EVERY);
-        if self.0.is_some_and(|(started, cost)| started.elapsed() < pause(cost)) {
+        if self.last.is_some_and(|(started, cost)| started.elapsed() < pause(cost)) {
             return;
         }
         let started = Instant::now();
         let (views, lookouts): (Vec<_>, Vec<_>) = held.values().map(|held| held.share.view()).unzip();
-        self.0 = Some((started, started.elapsed()));
+        self.last = Some((started, started.elapsed()));
+        let positions = positions(held);
+        self.blockage.look(service, &positions, ends);
         let view = views.into_iter().reduce(View::merge);
         let is_saturated = |view: &Option<View>| view.as_ref().is_some_and(|view| view.saturated);
         let lag =
@@ -45,7 +51,7 @@ impl Shown {
             status.committed_at_view = status.committed.clone();
             status.held = held.keys().copied().collect();
             status.lookouts = held.keys().copied().zip(lookouts).collect();
-            status.lag = positions(held).into_iter().filter_map(lag).collect();
+            status.lag = positions.into_iter().filter_map(lag).collect();
         });
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::{Slowdown, TableProblem};
 use crate::engine::view::{Lookout, Over, SubscriberView, View};
 use crate::engine::{Counts, Partition, ShareId, bucket_of};
+use crate::kafka::OpenTransactions;
 use crate::record::{Millis, Subscriber};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -50,6 +51,8 @@ pub struct Status {
     pub table_problem: Option<TableProblem>,
     /// Records past the committed offsets, in the held shares' partitions. It keeps its last value while waiting.
     pub lag: BTreeMap<Partition, u64>,
+    /// The transactions on the input that have been open for unusually long.
+    pub blocking: OpenTransactions,
     /// Each alert's last [`Over::LISTED`] rows and their wall times. Their windows may be in no view.
     pub fired: BTreeMap<String, VecDeque<(Millis, Over)>>,
     pub(super) lookouts: BTreeMap<u16, Lookout>,

@@ -8,6 +8,7 @@ use tracing::info;
 use crate::config::Config;
 use crate::engine::{Halt, Rows};
 use crate::kafka::{Admin, Description, Error, Operation, Resource, Transactions};
+use crate::record::Millis;
 
 /// Kafka's default `max.message.bytes`.
 const USUAL_LIMIT: usize = 1_048_588;
@@ -19,6 +20,8 @@ const SEGMENT_BYTES: &str = "segment.bytes";
 #[derive(Clone, Copy, Debug)]
 pub struct Topics {
     pub largest_reject: usize,
+    /// A reject keeps its timestamp up to this age. Kafka would refuse or soon delete an older one.
+    pub oldest_reject: Millis,
     /// The smallest limit of all.
     largest_batch: usize,
     /// Of the topics for rows and rejects.
@@ -27,7 +30,7 @@ pub struct Topics {
 
 impl Default for Topics {
     fn default() -> Self {
-        Self { largest_reject: USUAL_LIMIT, largest_batch: USUAL_LIMIT, most_partitions: 1 }
+        Self { largest_reject: USUAL_LIMIT, oldest_reject: Millis::MAX, largest_batch: USUAL_LIMIT, most_partitions: 1 }
     }
 }
 
@@ -68,13 +71,17 @@ impl Topics {
         let mut topics = Self::default();
         for (need, description) in needs.iter().zip(found) {
             let description = description?;
-            let limit = need.check(config, &description, &admin.settings(&need.topic)?)?;
+            let settings = admin.settings(&need.topic)?;
+            let limit = need.check(config, &description, &settings)?;
             topics.largest_batch = topics.largest_batch.min(limit);
             if !need.holds_state {
                 topics.most_partitions = topics.most_partitions.max(description.partition_count);
             }
             if need.topic == config.output.rejects {
                 topics.largest_reject = limit;
+                let ages = ["retention.ms", "message.timestamp.before.max.ms", "message.timestamp.difference.max.ms"];
+                let ages = ages.iter().filter_map(|name| settings.get(*name)?.parse().ok());
+                topics.oldest_reject = ages.filter(|age| *age >= 0).min().unwrap_or(Millis::MAX) / 2;
             }
         }
         Ok(topics)

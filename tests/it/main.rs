@@ -11,6 +11,7 @@ mod feeds;
 mod flows;
 mod formats;
 mod generate;
+mod health;
 mod http;
 mod monitoring;
 mod page;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Doubts;
-use crate::engine::{BucketId, Counts, DeltaBuilder, Parcel, Quotas, Shape, bucket_of};
+use crate::engine::{BucketId, Counts, DeltaBuilder, Flaw, Flaws, Parcel, Quotas, Shape, Span, bucket_of};
 use crate::record::{Id, Millis, Reading, Record, Skip, Status, Subscriber, Usage};
 
 #[derive(Debug, Default)]
@@ -62,6 +62,17 @@ pub struct Summed {
 impl Settled {
     pub fn has_duplicates(&self) -> bool {
         self.duplicates > 0
+    }
+
+    /// Dates its doubts by the reports that it has booked or, without any, by the time of the `latest` record.
+    pub fn note_doubts(&self, flaws: &mut Flaws, latest: Millis) {
+        let Doubts { ambiguous, left_out } = self.doubts;
+        if ambiguous > 0 || left_out > 0 {
+            let booked = self.bookings.iter().map(|booking| Span::at(booking.time)).reduce(Span::hull);
+            let span = booked.unwrap_or(Span::at(latest));
+            flaws.note(Flaw::AmbiguousReports, span, ambiguous);
+            flaws.note(Flaw::LeftOutBytes, span, left_out);
+        }
     }
 
     /// Moves the readings' outcomes to `counts`.

@@ -119,6 +119,7 @@ impl Share {
         if let (Some(example @ None), Some(first)) = (&mut self.on_trial, delta.rejects.first()) {
             *example = Some(format!("{} at offset {} in {}", first.reason, first.offset, first.partition));
         }
+        self.state.flaws.follow(&delta.flaws, now);
         self.commit.counts.add(&delta.counts);
         self.commit.rejects.extend(delta.rejects);
         for (partition, bookmark) in delta.bookmarks {

@@ -27,6 +27,7 @@ impl Stored {
             inputs.forgotten = inputs.forgotten.max(state.inputs.forgotten);
             whole.state.bookmarks.append(&mut state.bookmarks);
             whole.state.counts.add(&state.counts);
+            whole.state.flaws.add(&state.flaws);
         }
         whole.state.id = ShareId { number: 0, count: 1 };
         whole
@@ -43,6 +44,7 @@ impl Stored {
         state.ids_of_version_1 = whole.ids_of_version_1;
         if id.number == 0 {
             state.counts = whole.counts.clone();
+            state.flaws.add(&whole.flaws);
             state.coordinator = whole.coordinator.clone().map(|coordinator| coordinator.unpaused());
         }
         Self { state, index: self.index.part(id), buckets: self.buckets.clone() }

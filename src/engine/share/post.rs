@@ -123,6 +123,8 @@ impl Share {
 
     /// The sums are for the same buckets, unless the subscriber table gives their keys to other subscribers.
     fn send_settled(&mut self, settled: Vec<Settled>, now: Millis) {
+        let latest = self.ledger.time().max(0);
+        settled.iter().for_each(|settled| settled.note_doubts(&mut self.state.flaws, latest));
         let Summed { added, taken_back, latest, forwarded } =
             Settled::sum(settled, &self.rules.shapes(), self.ledger.dated_quotas(), &mut self.commit.counts);
         // Taking back comes first, so that bytes that only move never stand twice in a sum that an alert watches.

@@ -10,6 +10,7 @@ impl Share {
             subscribers: self.size.subscribers,
             entries: self.size.entries(),
             saturated: self.ledger.index.saturated,
+            rejected_in_a_row: self.state.flaws.rejected_in_a_row,
             lifetime: self.state.counts.clone(),
             time: coordinator.and_then(|coordinator| coordinator.view.clone()),
             ..View::default()

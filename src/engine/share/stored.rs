@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::engine::coordinator::Coordinator;
 use crate::engine::exchange::Inbox;
-use crate::engine::{Bookmark, Buckets, Counts, Heard, Index, Inputs, Offsets, Partition, ShareId, Ties};
+use crate::engine::{Bookmark, Buckets, Counts, Flaws, Heard, Index, Inputs, Offsets, Partition, ShareId, Ties};
 use crate::format::storable;
 
 /// A share's stored state, apart from its buckets and its ledger's index.
@@ -15,6 +15,7 @@ pub struct State {
     pub inputs: Inputs,
     pub ties: Ties,
     pub counts: Counts,
+    pub flaws: Flaws,
     /// Its buckets have had records, perhaps read by other shares, so where counting began can no longer change.
     pub has_begun: bool,
     pub inbox: Inbox,
@@ -37,6 +38,7 @@ storable!(State {
     inputs,
     ties,
     counts,
+    flaws,
     has_begun,
     inbox,
     sent,
@@ -74,6 +76,7 @@ impl Stored {
             inputs,
             ties: Ties::default(),
             counts,
+            flaws: Flaws::default(),
             has_begun,
             inbox,
             sent,

@@ -22,6 +22,7 @@ fn state(old: v1::State, index: &v1::Index) -> v2::State {
         counts: counts(old.counts),
         table_rows: 0,
         bookmarks: Vec::new(),
+        flaws: v2::Flaws::default(),
         has_begun,
         inbox,
         sent,

@@ -38,6 +38,7 @@ pub struct State {
     pub is_importing: bool,
     pub ids_of_version_1: Option<Heard>,
     pub table_rows: usize,
+    pub flaws: Flaws,
     pub bookmarks: Vec<(Partition, Bookmark)>,
 }
 
@@ -57,6 +58,23 @@ pub struct Ties {
 pub struct Witness {
     pub partition: i32,
     pub time: i64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Flaws {
+    pub stretches: Vec<(Flaw, Vec<(Span, u64)>)>,
+    pub delay: i64,
+    pub rejected_in_a_row: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Flaw {
+    Rejected,
+    RejectedAmong,
+    Redated,
+    StaleTable,
+    AmbiguousReports,
+    LeftOutBytes,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -20,7 +20,7 @@
  * @property {string} version
  * @property {string} time
  * @property {string} phase
- * @property {{level: string, text: string}} health
+ * @property {{level: string, text: string, also: string[]}} health
  * @property {Shares} shares
  * @property {string[]} windows
  * @property {number | null} subscribers

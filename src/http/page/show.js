@@ -19,7 +19,7 @@ export function status(status) {
   const name = status.name === "flowtally" ? "" : status.name;
   document.title = name ? `${name} · flowtally` : "flowtally";
   write("#name", name);
-  health(status.health.level, format.sentence(status.health.text));
+  health(status.health.level, [status.health.text, ...status.health.also].map(format.sentence).join(" "));
 
   const { held, total } = status.shares;
   find("#shares").hidden = total === 1 || held.length === 0;

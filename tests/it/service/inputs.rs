@@ -19,7 +19,7 @@ fn partitions_added_while_it_runs_are_read_from_their_start() {
 }
 
 #[test]
-fn only_committed_transactions_are_counted_and_an_open_one_does_not_hold_until_end() {
+fn only_committed_transactions_are_counted_and_until_end_waits_for_an_open_one() {
     let job = Job::new(2);
     let writer = job.kafka.writer(&[("transactional.id", &unique("upstream"))]);
     writer.producer.init_transactions(PATIENCE).unwrap();
@@ -35,9 +35,12 @@ fn only_committed_transactions_are_counted_and_an_open_one_does_not_hold_until_e
     writer.producer.abort_transaction(PATIENCE).unwrap();
     job.kafka.read(&job.input);
     write(&records[100..]);
-    job.finish_and_check(&records[..100]);
-
+    let run = job.start(&["--until-end"]);
+    run.wait_for_log("open transaction");
     writer.producer.commit_transaction(PATIENCE).unwrap();
+    run.wait().succeeds();
+    assert_eq!(job.totals(), naive::totals(&records));
+
     write(&aborted);
     writer.producer.abort_transaction(PATIENCE).unwrap();
     job.kafka.read(&job.input);

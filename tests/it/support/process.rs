@@ -127,9 +127,10 @@ impl Service {
         self.wait_until(&format!("{phrase:?} in the log"), || self.log().contains(phrase));
     }
 
+    /// Waits until it counts, which a standby does not.
     #[track_caller]
     pub fn wait_ready(&self) {
-        self.wait_until("readiness", || http_get(&self.url("/-/ready")).is_some_and(|(status, _)| status == 200));
+        self.wait_until("readiness", || http_get(&self.url("/-/ready")).is_some_and(|(_, body)| body == "ready\n"));
     }
 
     pub fn url(&self, path: &str) -> String {
