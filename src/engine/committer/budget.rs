@@ -26,9 +26,9 @@ impl Budget {
         Self::up_to(Self::MOST, timeout)
     }
 
-    /// It starts at an eighth of `most` bytes.
+    /// It starts at a sixteenth of `most` bytes.
     pub fn up_to(most: usize, timeout: Millis) -> Self {
-        Self { bytes: most, most, time: (timeout / 6).clamp(1, 5000) }.resized(most / 8)
+        Self { bytes: most, most, time: (timeout / 6).clamp(1, 5000) }.resized(most / 16)
     }
 
     pub fn bytes(&self) -> usize {
@@ -45,12 +45,15 @@ impl Budget {
     }
 
     /// Learns from a confirmed commit. One that had room to spare says nothing about how a larger one would fare.
+    ///
+    /// Kafka lets about ten seconds' worth of a quota through at once, so a throttled producer's first commits are
+    /// fast. No more than doubling keeps the first slow one within the timeout.
     pub(super) fn follow(&mut self, weight: usize, took: Millis, was_full: bool) {
         let in_time = |bytes: usize| (bytes as u64 * self.time as u64 / took.max(1) as u64) as usize;
         if took > self.time {
             *self = self.resized(in_time(weight.min(self.bytes)));
         } else if was_full {
-            *self = self.resized(in_time(self.bytes).min(4 * self.bytes));
+            *self = self.resized(in_time(self.bytes).min(2 * self.bytes));
         }
     }
 
@@ -83,11 +86,11 @@ mod tests {
     const MB: usize = 1 << 20;
 
     #[test]
-    fn it_is_whole_after_two_fast_commits_that_were_full() {
+    fn it_is_whole_after_four_fast_commits_that_were_full() {
         let mut budget = Budget::new(30_000);
         budget.follow(100, 5, false);
-        assert_eq!(budget.bytes(), 4 * MB);
-        (0..2).for_each(|_| budget.follow(budget.bytes(), 100, true));
+        assert_eq!(budget.bytes(), 2 * MB);
+        (0..4).for_each(|_| budget.follow(budget.bytes(), 100, true));
         assert_eq!((budget.bytes(), budget.delta_size()), (32 * MB, DeltaBuilder::FULL));
     }
 
@@ -95,7 +98,7 @@ mod tests {
     fn it_settles_at_what_the_broker_takes_in_a_sixth_of_the_timeout() {
         for bytes_per_milli in [100, 500, 2000] {
             let mut budget = Budget::new(30_000);
-            (0..3).for_each(|_| budget.follow(budget.bytes(), (budget.bytes() / bytes_per_milli) as Millis, true));
+            (0..4).for_each(|_| budget.follow(budget.bytes(), (budget.bytes() / bytes_per_milli) as Millis, true));
             assert_eq!((budget.bytes() / bytes_per_milli + 5) / 10, 500);
         }
     }

@@ -254,7 +254,7 @@ impl Committer {
 
     fn show(&mut self, shares: Shares) -> Effect {
         let Round { is_stopping, has_all_deltas, has_all_mail, commits, weight, took, .. } = self.round;
-        let was_full = weight >= self.budget.bytes() / 4 || is_publishing(shares);
+        let was_full = weight > self.budget.bytes() / 2 || is_publishing(shares);
         self.budget.follow(weight, took, was_full);
         let is_settled = has_all_deltas && has_all_mail && commits == 0;
         let (ends, was_slow) = (std::mem::take(&mut self.round.sight.ends), was_full && self.budget.is_slow(took));
