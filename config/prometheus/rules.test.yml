@@ -181,6 +181,21 @@ tests:
                 Check the producers' clocks, and [input] timezone.
       - { eval_time: 25m, alertname: FlowtallyRecordsRedated }
 
+  - name: a lasting throttle is reported, and a short one is not
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_slowed{job="quota", instance="a", cause="throttled"}', values: 1x10 }
+      - { series: 'flowtally_slowed{job="quota", instance="a", cause="slow_commits"}', values: 0x10 }
+      - { series: 'flowtally_slowed{job="burst", instance="a", cause="throttled"}', values: 0x4 1 1 0x4 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: FlowtallySlowed
+        exp_alerts:
+          - exp_labels: { severity: warning, job: quota, cause: throttled }
+            exp_annotations:
+              summary: quota is slowed down by Kafka (throttled)
+              description: Nothing is lost, but rows come late. Raise the producer quota if it is throttled; otherwise check the brokers.
+
   - name: a subscriber table that stays bad is reported, and a slow copy is not
     interval: 1m
     input_series:

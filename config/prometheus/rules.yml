@@ -44,6 +44,15 @@ groups:
           description: "A commit was due {{ $value | humanizeDuration }} ago. Its log says what Kafka answers."
 
       # Low points are compared, so that bursts and batches, which are soon read, do not count.
+      - alert: FlowtallySlowed
+        expr: max by (job, cause) (flowtally_slowed) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} is slowed down by Kafka ({{ $labels.cause }})"
+          description: "Nothing is lost, but rows come late. Raise the producer quota if it is throttled; otherwise check the brokers."
+
       - alert: FlowtallyLagGrowing
         expr: >-
           min_over_time(sum by (job) (flowtally_lag_records)[5m:15s]) > 10000

@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::engine::view::{AlertView, Over, View, WindowView};
 use crate::engine::{Labelled, Span, Summary};
 use crate::record::{Millis, Reason, Skip};
-use crate::service::{Phase, Status, now};
+use crate::service::{Phase, Slowdown, Status, now};
 
 /// The most places of one top list that get a series.
 const MAX_TOP: usize = 1000;
@@ -55,6 +55,10 @@ fn service(out: &mut Exposition, config: &Config, status: &Status) {
     out.metric("state_written_bytes_total", "Bytes committed to the state topic.").count(&[], status.state_bytes);
     out.metric("exchange_written_bytes_total", "Bytes committed for other shares.").count(&[], status.exchange_bytes);
     out.metric("recoveries_total", "Restores after a failed or doubtful commit.").count(&[], status.recoveries);
+    for cause in Slowdown::ALL {
+        out.metric("slowed", "1 while Kafka takes writes more slowly than they come, for this cause.")
+            .count(&[("cause", cause.label())], (status.slowdown == Some(cause)).into());
+    }
     if let Some(time) = status.last_commit {
         out.metric("checkpoint_timestamp_seconds", "When this instance last committed.").set(&[], seconds(time));
     }

@@ -31,6 +31,7 @@ fn a_backlog_under_a_producer_quota_is_counted_slowly_and_the_cause_is_named() {
     service.wait_for_log("throttled by the broker");
     service
         .wait_until("health to name the cause", || service.get("/api/v1/status").1.contains("throttled by the broker"));
+    assert_eq!(service.metric("flowtally_slowed", &[r#"cause="throttled""#]), 1.0);
     job.wait_committed(&service);
     assert!(service.metric("flowtally_commits_total", &[]) >= 5.0);
     service.stop();
