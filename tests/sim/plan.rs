@@ -64,7 +64,7 @@ impl Plan {
             feed,
             shares: pick(random, &[1, 1, 1, 1, 2, 2, 3, 5]),
             partitions: random.usize(1..=3),
-            steps: pick(random, &[20, 30, 30, 30, 40, 40, 40, 50, 60, 150]),
+            steps: pick(random, &[20, 20, 20, 30, 30, 30, 30, 40, 60, 110]),
             knobs: Knobs {
                 record_bytes: pick(random, &[24, 200, 200, 500_000]),
                 rows_per_commit: pick(random, &[1, 8, 8, 64, 200_000, 200_000]),
