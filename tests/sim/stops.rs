@@ -90,3 +90,13 @@ fn radius_sessions_count_from_zero_only_after_the_earliest_partitions_first_reco
         assert_eq!(script.sums(Kind::Summary), [(minute(TEN - 10 * MINUTE), 0), (minute(TEN), 500)]);
     }
 }
+
+#[test]
+fn a_first_record_that_is_dated_ahead_makes_no_window_partial() {
+    play(1, Rules::default(), |script| {
+        script.put(0, "A", TEN + 60 * MINUTE, 1);
+        script.put(0, "B", TEN, 1);
+        script.wait(2 * MINUTE);
+        assert_eq!(Vec::from_iter(script.of_kind(Kind::Summary).map(|row| row.partial)), [false]);
+    });
+}

@@ -40,10 +40,12 @@ struct Opening {
 storable!(Opening { times, is_cut });
 
 impl FeedStart {
-    pub fn note(&mut self, read: &Read) {
+    /// No feed begins in the future, so a first record that is dated ahead counts as one of now.
+    pub fn note(&mut self, read: &Read, now: Millis) {
         let opening = self.openings.entry(read.partition.clone()).or_default();
         opening.is_cut |= opening.times.is_empty() && read.gap == Some(Gap::UntilNextRecord);
-        opening.times.extend(read.first.iter().take(WINDOW_OF_TIMES - opening.times.len()));
+        let room = WINDOW_OF_TIMES - opening.times.len();
+        opening.times.extend(read.first.iter().take(room).map(|&time| time.min(now)));
     }
 
     /// Takes times of records in the order in which they were read: a clock's, or a sample of a delta's.
@@ -118,13 +120,13 @@ mod tests {
         let mut feed_start = FeedStart::default();
         for (number, times) in (0..).zip(partitions) {
             let start = Read::at(Partition { topic: "t".into(), number }, 0);
-            feed_start.note(&Read { gap, ..start.clone() });
+            feed_start.note(&Read { gap, ..start.clone() }, Millis::MAX);
             let mut end = 0;
             for chunk in times.chunks(step) {
                 end += chunk.len();
                 let first = chunk.iter().copied().take(WINDOW_OF_TIMES).collect();
                 let clock = times[end.saturating_sub(WINDOW_OF_TIMES)..end].to_vec();
-                feed_start.note(&Read { first, ..start.clone() });
+                feed_start.note(&Read { first, ..start.clone() }, Millis::MAX);
                 feed_start.observe(&clock, GRACE);
                 feed_start.observe(chunk, GRACE);
             }

@@ -56,7 +56,7 @@ impl Timekeeper {
         for read in reads {
             let clock = self.clocks.entry(read.partition.clone()).or_insert_with(|| Clock::new(now));
             let gap = clock.note(read, now);
-            self.feed_start.note(read);
+            self.feed_start.note(read, now);
             self.feed_start.observe(&clock.record_times(), timing.max_grace);
             self.add_gap(gap);
         }
