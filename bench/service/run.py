@@ -1,13 +1,13 @@
-"""Measures the running service: idle cost, take-over, alert latency, large state, shares, untuned inputs, commands."""
+"""Measures the running service: idle cost, take-over, alert latency, large state, shares, odd inputs, commands."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from service import commands, operate, wide
+from service import commands, floods, operate, wide
 from service.instance import Job
 
-PARTS = ["idle", "takeover", "latency", "age", "scale", "shares", "wide", "commands"]
+PARTS = ["idle", "takeover", "latency", "age", "scale", "shares", "wide", "floods", "commands"]
 
 
 def main() -> None:
@@ -32,6 +32,7 @@ def main() -> None:
             "scale": operate.scale(new_job, args.subscribers),
             "shares": operate.shares(lambda settings: new_job(settings, 16), args.records),
             "wide": wide.wide(new_job, args.records, args.only),
+            "floods": floods.floods(new_job),
             "commands": commands.commands(new_job, args.records),
         }
         for part in args.parts:

@@ -5,6 +5,7 @@
 //! as long as the state is large, however old it is. `docs/formats.md` has the bytes.
 
 mod archive;
+mod patch;
 mod record;
 mod replay;
 mod restore;

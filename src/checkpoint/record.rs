@@ -12,6 +12,8 @@ pub enum Kind {
     Manifest,
     /// Its last record. The body is the CRC-32 of all the earlier ones, and its index is their count.
     Seal,
+    /// In place of the manifest: a piece of its difference from the last one that was written whole.
+    Patch,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +47,7 @@ impl Header {
 
     fn split_rest(version: Version, rest: &[u8]) -> Option<(Self, &[u8])> {
         let (&kind, rest) = rest.split_first()?;
-        let kind = *[Kind::Journal, Kind::Manifest, Kind::Seal].get(usize::from(kind))?;
+        let kind = *[Kind::Journal, Kind::Manifest, Kind::Seal, Kind::Patch].get(usize::from(kind))?;
         let (sequence, rest) = rest.split_first_chunk()?;
         let (index, body) = rest.split_first_chunk()?;
         Some((Self { version, kind, sequence: u64::from_le_bytes(*sequence), index: u32::from_le_bytes(*index) }, body))

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::Writer;
 use super::record::{Header, Kind, Unreadable};
 use super::replay::Replayer;
 use super::write::{Boundary, Rolling};
+use super::{Writer, patch};
 use crate::engine::{BUCKETS, BucketId, Buckets, Frame, Index, Offset, State, Stored};
 use crate::format::current::Manifest;
 use crate::format::{Storable, Version};
@@ -27,6 +27,8 @@ pub enum Damage {
     Torn,
     #[error("its start was deleted, and what is left lacks bucket {0}")]
     Trimmed(BucketId),
+    #[error("its start was deleted, and what is left has no whole manifest")]
+    NoManifest,
     #[error("a commit cannot be decoded")]
     Undecodable,
 }
@@ -55,9 +57,11 @@ pub struct Restorer {
     checksum: crc32fast::Hasher,
     journal: Vec<u8>,
     manifest: Vec<u8>,
-    /// Journals of sealed commits that are still to be replayed, and the last such commit's manifest.
+    patch: Vec<u8>,
+    /// Journals of sealed commits that are still to be replayed, the last whole manifest, and the last patch after it.
     sealed: Vec<(Version, Vec<u8>)>,
     sealed_manifest: (Version, Vec<u8>),
+    sealed_patch: Vec<u8>,
     /// The offset after each commit, and the images in the log up to it.
     boundaries: Vec<Boundary>,
     images: u64,
@@ -89,18 +93,20 @@ impl Restorer {
         match header.kind {
             Kind::Journal => self.journal.extend_from_slice(body),
             Kind::Manifest => self.manifest.extend_from_slice(body),
+            Kind::Patch => self.patch.extend_from_slice(body),
             Kind::Seal => {
                 self.expected = Some((header.sequence.wrapping_add(1), 0));
-                return self.seal(offset, header.version, body);
+                return self.seal(offset, header, body);
             }
         }
         self.checksum.update(record);
         Ok(())
     }
 
-    fn seal(&mut self, offset: Offset, version: Version, stated: &[u8]) -> Result<(), Damage> {
+    fn seal(&mut self, offset: Offset, Header { version, sequence, .. }: Header, stated: &[u8]) -> Result<(), Damage> {
         let checksum = std::mem::take(&mut self.checksum).finalize();
         let (journal, manifest) = (std::mem::take(&mut self.journal), std::mem::take(&mut self.manifest));
+        let patch = std::mem::take(&mut self.patch);
         if std::mem::take(&mut self.is_headless) {
             return Ok(());
         }
@@ -108,8 +114,11 @@ impl Restorer {
             return Err(Damage::Checksum(offset));
         }
         self.images += frames(&journal).filter(|frame| frame.as_ref().is_ok_and(|frame| frame.is_image)).count() as u64;
-        self.boundaries.push(Boundary { offset: offset + 1, images: self.images });
-        self.sealed_manifest = (version, manifest);
+        self.boundaries.push(Boundary { offset: offset + 1, commits: sequence, images: self.images });
+        if patch.is_empty() {
+            self.sealed_manifest = (version, manifest);
+        }
+        self.sealed_patch = patch;
         self.sealed.push((version, journal));
         if self.sealed.iter().map(|(_, journal)| journal.len() + 4096).sum::<usize>() > Self::WAVE {
             self.replay()?;
@@ -155,9 +164,14 @@ impl Restorer {
         for (id, replayer) in (0..=BucketId::MAX).zip(&mut self.replayers) {
             replayer.finish(&mut self.buckets.write(id));
         }
-        let (version, manifest) = &self.sealed_manifest;
+        let (version, mut manifest) = std::mem::take(&mut self.sealed_manifest);
+        if manifest.is_empty() {
+            return Err(Damage::NoManifest);
+        } else if !self.sealed_patch.is_empty() {
+            manifest = patch::apply(&manifest, &self.sealed_patch).map_err(|_| Damage::Undecodable)?;
+        }
         let Manifest { written, state, index, rolling } =
-            version.manifest(manifest).map_err(|_| Damage::Undecodable)?;
+            version.manifest(&manifest).map_err(|_| Damage::Undecodable)?;
         let (state, index, rolling) = (State::restore(state), Index::restore(index), Rolling::restore(rolling));
         if let Some(bucket) = state.id.buckets().find(|&bucket| !self.is_whole[usize::from(bucket)]) {
             return Err(Damage::Trimmed(bucket));

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::patch;
 use super::record::{Header, Kind};
 use crate::engine::{BUCKETS, BucketId, Buckets, Index, Journal, Offset, Output, ShareId, State};
 use crate::format::current::Manifest;
@@ -19,21 +20,36 @@ pub struct Rolling {
 
 storable!(Rolling { images, credit });
 
-/// A place where the log can be cut: every commit from `offset` on is whole, and `images` came before it.
+/// A place where the log can be cut: every commit from `offset` on is whole, and `images` and `commits` came before it.
 #[derive(Clone, Copy, Debug)]
 pub struct Boundary {
     pub offset: Offset,
+    pub commits: u64,
     pub images: u64,
+}
+
+/// The last manifest that was written whole. The log must keep it.
+#[derive(Debug, Default)]
+struct Base {
+    manifest: Vec<u8>,
+    /// Its commit, and how many images had been written by then.
+    sequence: u64,
+    images: u64,
+    /// The bytes of the patches against it.
+    patched: usize,
 }
 
 #[derive(Debug)]
 pub struct Writer {
     /// The least that an image counts for, so that a small state is not rewritten with every commit.
     pub least_image_bytes: i64,
+    /// A smaller manifest is always written whole.
+    pub least_patched_bytes: usize,
     pub(super) sequence: u64,
     pub(super) rolling: Rolling,
     pub(super) boundaries: VecDeque<Boundary>,
     own: Vec<BucketId>,
+    base: Base,
 }
 
 impl Writer {
@@ -44,7 +60,8 @@ impl Writer {
     pub fn new(share: ShareId) -> Self {
         let own: Vec<_> = share.buckets().collect();
         let least_image_bytes = (1024 * BUCKETS / own.len()) as i64;
-        Self { least_image_bytes, sequence: 0, rolling: Rolling::default(), boundaries: VecDeque::new(), own }
+        let (sequence, rolling, boundaries, base) = Default::default();
+        Self { least_image_bytes, least_patched_bytes: 4096, sequence, rolling, boundaries, own, base }
     }
 
     /// The records of the next commit, each with a body of at most `size` bytes.
@@ -61,12 +78,11 @@ impl Writer {
         let mut manifest = Vec::new();
         let (state, index) = (state.clone().store(), index.clone().store());
         encode(&Manifest { written: now, state, index, rolling: self.rolling.clone().store() }, &mut manifest);
-        self.owe(manifest.len());
-
         self.sequence += 1;
+        let (kind, manifest) = self.whole_or_patch(manifest);
+
         let journal = journals.chain([images.bytes()]).flat_map(|bytes| bytes.chunks(size));
-        let pieces =
-            journal.map(|piece| (Kind::Journal, piece)).chain(manifest.chunks(size).map(|p| (Kind::Manifest, p)));
+        let pieces = journal.map(|piece| (Kind::Journal, piece)).chain(manifest.chunks(size).map(|p| (kind, p)));
         let header = |kind, index: usize| Header {
             version: Version::CURRENT,
             kind,
@@ -79,6 +95,24 @@ impl Writer {
         records.iter().for_each(|record| checksum.update(record));
         records.push(header(Kind::Seal, records.len()).record(&checksum.finalize().to_le_bytes()));
         records
+    }
+
+    /// A manifest is written whole once a round, so that the log can be cut, or when patches have cost as much.
+    fn whole_or_patch(&mut self, manifest: Vec<u8>) -> (Kind, Vec<u8>) {
+        let Base { manifest: base, images, patched, .. } = &mut self.base;
+        let is_large = manifest.len() >= self.least_patched_bytes;
+        let is_recent = self.rolling.images < *images + self.own.len() as u64;
+        if is_large && is_recent && *patched < base.len() && manifest.len() < 2 * base.len() {
+            let patch = patch::make(base, &manifest);
+            *patched += patch.len();
+            self.owe(patch.len());
+            return (Kind::Patch, patch);
+        }
+        // A large one owes no images, or each round would bring on the next.
+        self.owe(manifest.len().min(self.least_patched_bytes));
+        self.base =
+            Base { manifest: manifest.clone(), sequence: self.sequence, images: self.rolling.images, patched: 0 };
+        (Kind::Manifest, manifest)
     }
 
     /// Makes the next commit hold about this many bytes of images.
@@ -119,8 +153,10 @@ impl Writer {
     /// Takes an offset between the commit that was just confirmed and the next. Returns the offset below which the log
     /// can be deleted, if that has moved.
     pub fn trim(&mut self, end: Offset) -> Option<Offset> {
-        self.boundaries.push_back(Boundary { offset: end, images: self.rolling.images });
-        let a_cycle_behind = |boundary: &Boundary| boundary.images + self.own.len() as u64 <= self.rolling.images;
+        self.boundaries.push_back(Boundary { offset: end, commits: self.sequence, images: self.rolling.images });
+        let a_cycle_behind = |boundary: &Boundary| {
+            boundary.images + self.own.len() as u64 <= self.rolling.images && boundary.commits < self.base.sequence
+        };
         let passed = self.boundaries.partition_point(a_cycle_behind);
         self.boundaries.drain(..passed).next_back().map(|boundary| boundary.offset)
     }

@@ -80,15 +80,11 @@ pub struct Collector {
     sampler: Sampler,
     delta: Delta,
     readings: Vec<Vec<Reading>>,
-    /// Of rejects, readings and likely corrections.
+    /// Of rejects and readings.
     raw_bytes: usize,
     limit: usize,
     /// With its partition's position.
     overflow: Option<(usize, Overflow)>,
-    /// A record before this time may be late, and then makes a correction in each hopping window that holds it.
-    pub closed_to: Millis,
-    /// How many those are, beyond one for each shape.
-    hops: usize,
 }
 
 struct Cursor {
@@ -119,8 +115,6 @@ impl Collector {
             raw_bytes,
             limit: DeltaBuilder::FULL,
             overflow: None,
-            closed_to: Millis::MAX,
-            hops: shapes.iter().map(|shape| shape.covering(0).count() - 1).sum(),
         }
     }
 
@@ -243,8 +237,7 @@ struct Visit<'a> {
 impl Visit<'_> {
     #[inline(always)]
     fn note_time(&mut self, record: &Record) {
-        let Collector { cursors, sampler, delta, raw_bytes, closed_to, hops, .. } = self.collector;
-        *raw_bytes += if record.time < *closed_to { *hops * 64 } else { 0 };
+        let Collector { cursors, sampler, delta, .. } = self.collector;
         let Cursor { read, times, .. } = &mut cursors[self.partition];
         if read.first.len() < WINDOW_OF_TIMES {
             read.first.push(record.time);
@@ -322,9 +315,9 @@ mod tests {
 
     const RECORD: &str = r#"{"phone":"1","up_bytes":1,"down_bytes":1}"#;
 
-    fn collect(shape: Shape, closed_to: Millis, timestamp: Millis, key: &[u8], value: &str) -> Collector {
-        let mut collector = Collector::new(&[shape], [(Partition { topic: "t".into(), number: 0 }, 0)]);
-        collector.closed_to = closed_to;
+    fn collect(timestamp: Millis, key: &[u8], value: &str) -> Collector {
+        let mut collector =
+            Collector::new(&[Shape::tumbling(60_000)], [(Partition { topic: "t".into(), number: 0 }, 0)]);
         let input = Input { offset: 0, timestamp, key: Some(key), value: Some(value.as_bytes()) };
         collector.read(&mut Parser::new(&Mapping::new(&InputSpec::default()).unwrap()), 0, &input);
         collector
@@ -332,20 +325,13 @@ mod tests {
 
     #[test]
     fn a_kafka_timestamp_that_is_no_time_rejects_the_record_that_needs_it() {
-        let delta = collect(Shape::tumbling(60_000), 0, Millis::MAX, b"", RECORD).take().unwrap();
+        let delta = collect(Millis::MAX, b"", RECORD).take().unwrap();
         assert_eq!((delta.counts.counted, delta.rejects[0].reason), (0, "bad_time"));
     }
 
     #[test]
     fn a_long_key_is_not_repeated_for_each_bad_line() {
-        let collector = collect(Shape::tumbling(60_000), 0, 0, &[b'k'; 100_000], &"x\n".repeat(1000));
+        let collector = collect(0, &[b'k'; 100_000], &"x\n".repeat(1000));
         assert!(collector.size() < 15_000);
-    }
-
-    #[test]
-    fn a_late_record_weighs_as_much_as_its_corrections() {
-        let time = 1_772_323_200_000;
-        let size = |closed_to| collect(Shape::Fixed { size: 3600, every: 10 }, closed_to, time, b"", RECORD).size();
-        assert_eq!(size(time + 4000) - size(time - 4000), 359);
     }
 }

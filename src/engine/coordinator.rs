@@ -6,7 +6,7 @@ use super::exchange::Progress;
 use super::memory::{Pacer, Recall};
 use super::time::{Ending, Survey, Timekeeper};
 use super::view::TimeView;
-use super::{Index, Lane, LaneId, Part, Partition, Rows, Span, Summary, Timing};
+use super::{Index, Lane, LaneId, Part, Partition, Rows, Shape, Span, Summary, Timing, WindowSet};
 use crate::format::storable;
 use crate::record::{Millis, Retention};
 
@@ -18,17 +18,17 @@ pub struct Coordinator {
     pub time: Timekeeper,
     pub pacer: Pacer,
     /// Windows in which some share has sums.
-    open: BTreeSet<(LaneId, Span)>,
-    /// Windows that are closed, and wait for parts. A share reports a window only before it sends its part, so one
+    open: BTreeMap<LaneId, WindowSet>,
+    /// Windows that are closed, and wait for parts, by lane and start. A share reports a window only before it sends its part, so one
     /// that has left here never enters `open` again.
-    closing: BTreeMap<(LaneId, Span), Gathering>,
+    closing: BTreeMap<(LaneId, Millis), Gathering>,
     /// Each lane's newest published window.
     newest: BTreeMap<LaneId, (Span, Summary)>,
     paused: BTreeSet<Partition>,
     /// The shares that hold more in open windows than a replay should.
     full: BTreeSet<u16>,
     /// From each share's last progress.
-    touched: BTreeMap<u16, Vec<(LaneId, Span)>>,
+    touched: BTreeMap<u16, BTreeMap<LaneId, WindowSet>>,
     pub view: Option<TimeView>,
 }
 
@@ -47,6 +47,8 @@ storable!(Gathering { missing, top, partial, summary });
 
 #[derive(Debug, Default)]
 pub struct Decision {
+    /// The lanes whose [`Lane::until`] changes.
+    pub until: Vec<(LaneId, Millis)>,
     pub close: BTreeMap<LaneId, Vec<Span>>,
     /// The partitions to pause, if they are not the same as before.
     pub pause: Option<BTreeSet<Partition>>,
@@ -55,12 +57,14 @@ pub struct Decision {
 impl Coordinator {
     pub fn progress(&mut self, sender: u16, progress: Progress, index: &mut Index, timing: &Timing, now: Millis) {
         self.time.note(&progress.reads, &progress.times, timing, now);
-        let mut touched = Vec::new();
-        for (window, spans) in progress.touched {
-            let lane = index.lane(&window);
-            touched.extend(spans.into_iter().map(|span| (lane, span)).filter(|id| !self.closing.contains_key(id)));
+        let mut touched = BTreeMap::new();
+        for (window, mut windows) in progress.touched {
+            let (lane, shape) = (index.lane(&window), &window.shape);
+            let closing = self.closing.range((lane, Millis::MIN)..(lane, Millis::MAX));
+            closing.for_each(|((_, start), _)| windows.remove(shape.range(shape.at(*start))));
+            self.open.entry(lane).or_default().join(&windows);
+            touched.insert(lane, windows);
         }
-        self.open.extend(&touched);
         self.touched.insert(sender, touched);
         _ = if progress.is_full { self.full.insert(sender) } else { self.full.remove(&sender) };
     }
@@ -86,29 +90,34 @@ impl Coordinator {
         shares: u16,
         timing: &Timing,
     ) -> Decision {
-        let touched: BTreeSet<_> = self.touched.values().flatten().collect();
         let watermark = time.watermark.map(|watermark| watermark.min(self.pacer.booked_to()));
         let mut decision = Decision::default();
         let lacks_records = self.time.lacks_records(timing);
         let mut room = MOST_CLOSING.saturating_sub(self.closing.len());
         for (id, lane) in lanes.iter().enumerate() {
-            let is_forced = lane.retired || survey.ending == Ending::CloseWindows;
-            let behind = |span: &Span| watermark.map_or(Millis::MIN, |watermark| watermark.saturating_sub(span.end));
-            // A window far behind may be in a backfill, which the watermark does not wait for.
-            let is_filling = |span: &Span| behind(span) > timing.max_grace && touched.contains(&(id, *span));
-            let open = self.open.range((id, Span::ALL_TIME)..(id + 1, Span::ALL_TIME)).map(|(_, span)| *span);
-            let due = open.take_while(|span| is_forced || behind(span) >= time.grace);
-            let due: Vec<_> = due.filter(|span| is_forced || !is_filling(span)).take(room).collect();
-            room -= due.len();
+            let until = self.until(id, lane, time.watermark);
+            if until != lane.until {
+                decision.until.push((id, until));
+            }
+            let is_over = until == Millis::MIN;
+            let due = if is_over || survey.ending == Ending::CloseWindows {
+                self.open(id, &lane.window.shape, Millis::MIN).take(room).collect()
+            } else {
+                watermark
+                    .map_or(Vec::new(), |watermark| self.due(id, &lane.window.shape, watermark, &time, timing, room))
+            };
+            room = room.saturating_sub(due.len());
             // After the last record of all, a window is whole if any clock has passed it.
-            let whole_to = if lane.retired { time.watermark } else { time.highest_clock() };
+            let whole_to = if is_over { time.watermark } else { time.highest_clock() };
             for &span in &due {
                 let partial = whole_to < Some(span.end) || lacks_records(span);
-                self.open.remove(&(id, span));
+                self.open.entry(id).or_default().remove(lane.window.shape.range(span));
                 let (top, summary) = (lane.window.top, Summary::default());
-                self.closing.insert((id, span), Gathering { missing: shares, top, partial, summary });
+                self.closing.insert((id, span.start), Gathering { missing: shares, top, partial, summary });
             }
-            decision.close.extend((!due.is_empty()).then_some((id, due)));
+            if !due.is_empty() {
+                decision.close.insert(id, due);
+            }
         }
         let paused = if self.full.is_empty() { BTreeSet::new() } else { self.time.ahead(&time, survey) };
         if paused != self.paused {
@@ -119,14 +128,65 @@ impl Coordinator {
         decision
     }
 
+    fn open<'a>(&'a self, id: LaneId, shape: &'a Shape, from: Millis) -> impl Iterator<Item = Span> + 'a {
+        self.open.get(&id).into_iter().flat_map(move |open| open.from(shape, from))
+    }
+
+    /// The lane's windows that are over, oldest first. Only `room` of them are far behind the watermark. Those near it
+    /// do not wait for room, so that a flood of old windows holds up no current one.
+    fn due(
+        &self,
+        id: LaneId,
+        shape: &Shape,
+        watermark: Millis,
+        time: &TimeView,
+        timing: &Timing,
+        room: usize,
+    ) -> Vec<Span> {
+        let Some(open) = self.open.get(&id) else { return Vec::new() };
+        // The windows that start before this one ended over `max_grace` ago.
+        let near = shape.covering_range(watermark.saturating_sub(timing.max_grace + 1).max(0)).start;
+        let mut far = WindowSet::default();
+        open.within(Span { start: Millis::MIN, end: near }).for_each(|range| far.insert(range));
+        // A window far behind may be in a backfill, which the watermark does not wait for.
+        let touched = self.touched.values().filter_map(|of_share| of_share.get(&id));
+        touched.flat_map(WindowSet::ranges).for_each(|range| far.remove(range));
+        let is_over = |span: &Span| watermark.saturating_sub(span.end) >= time.grace;
+        far.from(shape, Millis::MIN)
+            .take(room)
+            .chain(open.from(shape, near).take(MOST_CLOSING))
+            .take_while(is_over)
+            .collect()
+    }
+
+    /// What [`Lane::until`] should be now.
+    fn until(&self, id: LaneId, lane: &Lane, watermark: Option<Millis>) -> Millis {
+        let (shape, Some(watermark)) = (&lane.window.shape, watermark) else {
+            return if lane.retired { lane.until } else { Millis::MAX };
+        };
+        if !lane.retired {
+            Millis::MAX
+        } else if lane.until == Millis::MAX {
+            // Other shares may have opened the watermark's window already. A stray from the far future does not count.
+            let open = self.open.get(&id).and_then(|open| open.before(shape, watermark + 86_400_000).next());
+            open.map_or(Millis::MIN, |open| open.end).max(shape.at(watermark).end)
+        } else if watermark < lane.until
+            || self.open(id, shape, Millis::MIN).next().is_some_and(|it| it.end <= lane.until)
+        {
+            lane.until
+        } else {
+            Millis::MIN
+        }
+    }
+
     /// With the last part of a window, writes its `top`, `group` and `summary` rows.
     pub fn part(&mut self, id: LaneId, lane: &Lane, part: Part, rows: &mut Rows) {
-        let Some(gathering) = self.closing.get_mut(&(id, part.span)) else { return };
+        let Some(gathering) = self.closing.get_mut(&(id, part.span.start)) else { return };
         gathering.summary.merge(part.summary, gathering.top);
         gathering.partial |= part.partial;
         gathering.missing -= 1;
         if gathering.missing == 0
-            && let Some(Gathering { summary, partial, .. }) = self.closing.remove(&(id, part.span))
+            && let Some(Gathering { summary, partial, .. }) = self.closing.remove(&(id, part.span.start))
         {
             rows.summary(&lane.window.name, part.span, &summary, partial);
             if self.newest.get(&id).is_none_or(|(newest, _)| *newest < part.span) {
@@ -141,7 +201,7 @@ impl Coordinator {
         let over = self.view.as_ref().and_then(|time| Some(time.watermark? - time.grace));
         let shape = &lane.window.shape;
         let last = over.and_then(|over| shape.covering(over).next()).map(|open| shape.at(open.start - 1));
-        let is_empty = |last: &Span| !self.open.contains(&(id, *last)) && !self.closing.contains_key(&(id, *last));
+        let is_empty = |last: &Span| !self.awaits(id, shape, *last);
         Some(
             last.filter(|last| last > span && is_empty(last))
                 .map_or((*span, summary.clone()), |last| (last, Summary::default())),
@@ -159,8 +219,9 @@ impl Coordinator {
     }
 
     /// Whether this window's `summary` is still to come.
-    pub fn awaits(&self, lane: LaneId, span: Span) -> bool {
-        self.open.contains(&(lane, span)) || self.closing.contains_key(&(lane, span))
+    pub fn awaits(&self, lane: LaneId, shape: &Shape, span: Span) -> bool {
+        let is_open = self.open.get(&lane).is_some_and(|open| open.contains(shape, span));
+        shape.at(span.start) == span && (is_open || self.closing.contains_key(&(lane, span.start)))
     }
 
     /// Whether windows that are closed still lack their `summary`.

@@ -6,7 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::time::TimeSample;
-use super::{BucketId, Closing, Halt, Offset, Parcel, Part, Partition, Pooled, Read, Recall, Sightings, Span, Window};
+use super::{
+    BucketId, Closing, Halt, Offset, Parcel, Part, Partition, Pooled, Read, Recall, Sightings, Window, WindowSet,
+};
 use crate::format::{Storable, Version, storable};
 use crate::record::{Millis, NasId};
 
@@ -28,6 +30,8 @@ pub enum Message {
     Readings(Vec<(BucketId, Recall)>),
     /// From share 0, for every bucket. Like a close, it lies behind the readings that led to it.
     Remind(Recall),
+    /// From share 0: sets [`Lane::until`](super::Lane::until).
+    Until { window: Window, until: Millis },
     /// Like `Sums`, for sums that an earlier message of the same sender has added.
     TakeBack { parcels: Vec<Parcel>, windows: Vec<Window> },
     /// To share 0, with or after the RADIUS reports that it describes. `newest` is the time of the newest of them.
@@ -46,6 +50,7 @@ storable! { enum Message {
     Parts { window, parts },
     Readings(value),
     Remind(value),
+    Until { window, until },
     TakeBack { parcels, windows },
     Sighted { nases, newest, folds_case },
     OneEnded,
@@ -57,7 +62,7 @@ pub struct Progress {
     pub reads: Vec<Read>,
     pub times: Vec<TimeSample>,
     /// The open windows that got records in this commit.
-    pub touched: Vec<(Window, Vec<Span>)>,
+    pub touched: Vec<(Window, WindowSet)>,
     /// The sender holds more in open windows than a replay should.
     pub is_full: bool,
 }

@@ -29,6 +29,7 @@ mod time;
 mod unused;
 pub mod view;
 mod window;
+mod window_set;
 
 pub use collector::{Collector, Delta, Input, Reject};
 pub use counts::{Counts, Labelled};
@@ -39,13 +40,13 @@ pub use halt::Halt;
 pub use inputs::{Bounds, Gap, Inputs, Offset, Offsets, Partition, Position, Read, Request, ShareId, Source};
 pub use journal::{Frame, Journal};
 pub use ledger::{
-    BUCKETS, Bucket, BucketId, Buckets, Change, Closing, Hull, Index, Lane, LaneId, Ledger, Open, Output, Part, Pooled,
-    Size, SliceId, bucket_of,
+    BUCKETS, Bucket, BucketId, Buckets, Change, Closing, Debt, Hull, Index, Lane, LaneId, Ledger, Open, Output, Part,
+    Pooled, Size, SliceId, bucket_of,
 };
 pub use memory::{Booking, Doubts, Heard, Memory, Recall, Settled, Settler, Sightings, Summed};
 pub use overflow::Bookmark;
 pub(crate) use positions::prefetch;
-pub use rows::{Messages, Rows};
+pub use rows::{Correction, Messages, Rows};
 pub use rules::{Alert, Limits, Quotas, Rules, Start, Threshold, Timing, Window};
 pub use share::{Commit, Share, State, Stored};
 pub use summary::{Summary, Tally};
@@ -54,3 +55,4 @@ pub use ties::{Ties, Witness, ids_differ};
 pub use time::{Ending, Survey};
 pub use unused::Pooler;
 pub use window::{Period, Shape, Span, timestamp};
+pub use window_set::{WindowSet, windows};

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::{Span, Summary, Sums, Tally, timestamp};
+use crate::format::storable;
 use crate::record::{Measure, Subscriber, Usage};
 
 /// Rows to publish. Those with sums become text only as they are sent, a few at a time: as text they are four times
@@ -34,13 +35,15 @@ pub(super) struct Heading {
 }
 
 /// Why a closed window's sum changes.
-#[derive(Clone, Copy)]
-pub(super) enum Correction {
+#[derive(Clone, Copy, Debug)]
+pub enum Correction {
     /// Records came after the window had closed.
     Late,
     /// Traffic that the window had belongs elsewhere, and is taken back.
     Moved,
 }
+
+storable! { enum Correction { Late, Moved } }
 
 impl Heading {
     pub fn new(kind: &str, window: &str, span: Span) -> Self {

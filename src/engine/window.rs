@@ -109,6 +109,17 @@ impl Shape {
         (0..=older).rev().map(move |n| Span { start: newest.start - n * step, end: newest.end - n * step })
     }
 
+    /// The starts of every window that holds `time`, as a [`WindowSet`](super::WindowSet) keeps them.
+    pub fn covering_range(&self, time: Millis) -> Span {
+        let oldest = self.covering(time).next().expect("a window holds every time");
+        Span { start: oldest.start, end: self.range(self.at(time)).end }
+    }
+
+    /// The same for one window.
+    pub fn range(&self, window: Span) -> Span {
+        Span { start: window.start, end: window.start + self.step(window) }
+    }
+
     /// The time from the start of `window` to the start of the next.
     pub fn step(&self, window: Span) -> Millis {
         match self {

@@ -63,6 +63,7 @@ impl<'a> Post<'a> {
             // The origins that follow from it are given out at the end, when all reports are in their buckets.
             Message::Sighted { nases, .. } => _ = self.ledgers[0].sight(nases),
             Message::Pooled(pooled) => self.ledgers[usize::from(share)].add_to_pool(pooled),
+            Message::Until { window, until } => self.ledgers[usize::from(share)].index.set_until(&window, until),
             Message::OneEnded
             | Message::Progress(_)
             | Message::Close { .. }
@@ -106,7 +107,7 @@ impl<'a> Post<'a> {
         // A share that has never committed has no lanes, and goes by another's.
         let mut lanes = self.ledgers[usize::from(share)..].iter().chain(&self.ledgers).map(|it| &it.index.lanes);
         let lanes = lanes.find(|lanes| !lanes.is_empty()).into_iter().flatten();
-        let windows: Vec<_> = lanes.filter(|lane| !lane.retired).map(|lane| lane.window.clone()).collect();
+        let windows: Vec<_> = lanes.filter(|lane| lane.is_counting()).map(|lane| lane.window.clone()).collect();
         let shapes: Vec<_> = windows.iter().map(|window| window.shape.clone()).collect();
         let Summed { added, taken_back, latest, forwarded } =
             Settled::sum(settled, &shapes, None, &mut self.states[usize::from(share)].counts);

@@ -1,12 +1,14 @@
 //! Reads one window's rows back from the output topic, and makes sure that none is missing.
 
+use std::collections::BTreeSet;
+
 use anyhow::bail;
 use memchr::memmem::Finder;
 
 use super::Snapshot;
 use super::rows::{Body, RowReader, Signed};
 use super::window::Window;
-use crate::engine::{Input, Offset, Offsets, ShareId, Sums, Table, Tally, bucket_of, timestamp};
+use crate::engine::{Input, Offset, Offsets, Sums, Table, Tally, bucket_of, timestamp};
 use crate::kafka::{Admin, Mark};
 use crate::record::{Millis, Subscriber};
 
@@ -82,7 +84,7 @@ impl Published {
 
     /// Rows that are newer than the snapshot do no harm here: they are committed, and only add to published buckets.
     fn read(admin: &Admin, window: &Window, from: &Offsets) -> anyhow::Result<Self> {
-        let Snapshot { output, owed, shares, .. } = window.snapshot;
+        let Snapshot { output, owed, .. } = window.snapshot;
         let start = |at| from.get(at).copied().unwrap_or(0);
         let ranges: Vec<_> = output
             .iter()
@@ -95,8 +97,7 @@ impl Published {
             let row = stamp.find(value).and_then(|_| rows.read(value).ok())?;
             (row.window == window.name && row.span == window.span).then_some(row.body)
         };
-        let share_of = |subscriber: &_| usize::from(ShareId::of_bucket(bucket_of(subscriber), shares.len() as u16));
-        let (mut published, mut has_moved_on) = (Self::default(), vec![false; shares.len()]);
+        let (mut published, mut has_moved_on) = (Self::default(), BTreeSet::new());
         let take = |index: usize, input: Input| {
             match input.value.and_then(&mut ours) {
                 Some(Body::Usage(subscriber, usage)) => {
@@ -107,7 +108,9 @@ impl Published {
                     }
                 }
                 Some(Body::Correction(subscriber, correction)) if window.is_published(bucket_of(&subscriber)) => {
-                    has_moved_on[share_of(&subscriber)] |= input.offset >= output[index].doubtful;
+                    if input.offset >= output[index].doubtful {
+                        has_moved_on.insert(subscriber.clone());
+                    }
                     published.correct(subscriber, correction);
                 }
                 Some(Body::Summary { tally, partial }) => {
@@ -120,14 +123,19 @@ impl Published {
             Ok(())
         };
         admin.scan(&ranges, take, || Ok(()))?;
-        // A share that has published corrections since may have read its letters, and then its rows say it all.
+        // A subscriber who has had corrections since may have had these too, and then their rows say it all.
         for body in owed.iter().flat_map(|rows| rows.iter()).filter_map(|(_, value)| ours(value)) {
             if let Body::Correction(subscriber, correction) = body
-                && !has_moved_on[share_of(&subscriber)]
+                && !has_moved_on.contains(&subscriber)
             {
                 published.correct(subscriber, correction);
             }
         }
+        window.snapshot.each_debt(Some((window.name, window.span)), |_, _, subscriber, correction| {
+            if !has_moved_on.contains(subscriber) {
+                published.correct(subscriber.clone(), correction);
+            }
+        });
         for (subscriber, usage) in std::mem::take(&mut published.taken_back) {
             published.sums.take_back(&subscriber, &usage);
         }

@@ -9,11 +9,12 @@ use std::ops::Range;
 use anyhow::ensure;
 
 use super::letters::Post;
+use super::rows::Signed;
 use crate::checkpoint::Restorer;
 use crate::config::Config;
 use crate::engine::{
-    BUCKETS, BucketId, Counts, Halt, Lane, LaneId, Messages, Offset, Partition, Position, ShareId, Span, Stored, Table,
-    bucket_of,
+    BUCKETS, BucketId, Correction, Counts, Halt, Lane, LaneId, Messages, Offset, Partition, Position, ShareId, Span,
+    Stored, Table, Window, bucket_of, windows,
 };
 use crate::kafka::{Admin, Mark};
 use crate::record::{Subscriber, Usage};
@@ -35,7 +36,7 @@ pub struct Snapshot {
     pub shares: Vec<Stored>,
     /// Corrections that unread letters will lead to.
     pub(super) owed: Vec<Messages>,
-    /// Or RADIUS reports that wait to be booked.
+    /// Or RADIUS reports that wait to be booked, or corrections that are owed.
     pub(super) has_unread_letters: bool,
     pub(super) output: Vec<Stretch>,
     /// The state topic as it was read.
@@ -127,11 +128,35 @@ impl Snapshot {
         inboxes.iter().zip(letters).try_for_each(|((at, _), letters)| post.deliver(at.number as u16, letters))?;
         has_unread_letters |= post.release();
         let (shares, owed) = post.finish();
+        has_unread_letters |= shares.iter().any(|share| share.buckets.size().owed > 0);
         Ok(Self { shares, owed, has_unread_letters, output, logs })
     }
 
     pub(super) fn owner(&self, bucket: BucketId) -> &Stored {
         &self.shares[usize::from(ShareId::of_bucket(bucket, self.shares.len() as u16))]
+    }
+
+    /// Gives the corrections that the checkpoint owes, with their windows: of one window, or else of all.
+    pub(super) fn each_debt(&self, only: Option<(&str, Span)>, mut each: impl FnMut(&str, Span, &Subscriber, Signed)) {
+        for id in 0..=BucketId::MAX {
+            let Stored { index, buckets, .. } = self.owner(id);
+            for debt in buckets.read(id).debts() {
+                let Window { name, shape, .. } = &index.lanes[debt.lane].window;
+                let range = match only {
+                    None => debt.range,
+                    Some((ours, span))
+                        if ours == name && debt.range.contains(span.start) && shape.at(span.start) == span =>
+                    {
+                        shape.range(span)
+                    }
+                    Some(_) => continue,
+                };
+                let signed = if matches!(debt.reason, Correction::Moved) { Signed::TakenBack } else { Signed::Added };
+                for span in windows(shape, range) {
+                    debt.sums.iter().for_each(|(subscriber, usage)| each(name, span, subscriber, signed(*usage)));
+                }
+            }
+        }
     }
 
     /// The running sums, bucket by bucket.

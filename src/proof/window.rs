@@ -51,9 +51,11 @@ impl<'a> Window<'a> {
     /// Whether its `top`, `group` and `summary` rows have been committed.
     pub fn is_summed_up(&self) -> bool {
         let first = &self.snapshot.shares[0];
-        let awaits = |id| first.state.coordinator.as_ref().is_some_and(|all| all.awaits(id, self.span));
-        let mut lanes = first.index.lanes.iter().enumerate();
-        self.stages[0].published == BUCKETS && !lanes.any(|(id, lane)| lane.window.name == self.name && awaits(id))
+        let coordinator = first.state.coordinator.as_ref();
+        let mut lanes = first.index.lanes.iter().enumerate().filter(|(_, lane)| lane.window.name == self.name);
+        let is_awaited =
+            lanes.any(|(id, lane)| coordinator.is_some_and(|all| all.awaits(id, &lane.window.shape, self.span)));
+        self.stages[0].published == BUCKETS && !is_awaited
     }
 
     /// The lanes, of all shares, that have such a window.
@@ -65,7 +67,7 @@ impl<'a> Window<'a> {
 
     /// Whether records may have been counted while this window was not in the config.
     pub fn is_cut(&self) -> bool {
-        self.lanes().any(|lane| self.span.start < lane.since)
+        self.lanes().any(|lane| lane.is_cut(self.span))
     }
 
     /// Calls `each` with the sums that are still in the checkpoint, bucket by bucket.

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded, unbounded};
 
+use super::holding::Holding;
 use super::{Board, Service};
 use crate::engine::committer::Orders;
-use crate::engine::{Bookmark, Collector, Delta, Input, Offset, Offsets, Partition, ShareId};
+use crate::engine::{Collector, Delta, Input, Offset, Offsets, Partition, ShareId};
 use crate::kafka::{Error, Fetched, Fetcher, Waker};
 use crate::record::Parser;
 
-type Bookmarks = BTreeMap<Partition, Bookmark>;
+type Held = BTreeMap<u16, Holding>;
 
 pub struct Handover {
     /// With their shares.
@@ -30,7 +31,7 @@ pub struct Readers {
 }
 
 impl Readers {
-    pub fn start(service: &Service, starts: &Offsets, bookmarks: &Bookmarks) -> Result<Self, Error> {
+    pub fn start(service: &Service, starts: &Offsets, shares: &Held) -> Result<Self, Error> {
         // Each reader's client fetches and unpacks on a thread of its own, which is as busy as the reader.
         let usual = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
         let count = service.options.threads.map_or(usual, usize::from);
@@ -38,7 +39,7 @@ impl Readers {
         let mut threads = Vec::new();
         for number in 0..count.min(starts.len()) {
             let own = starts.iter().skip(number).step_by(count).map(|(partition, &next)| (partition.clone(), next));
-            let reader = Reader::new(service, own.collect(), bookmarks)?;
+            let reader = Reader::new(service, own.collect(), shares)?;
             let ((ask, requests), sender) = (unbounded(), sender.clone());
             threads.push((ask, reader.fetcher.waker()));
             let read = move || _ = reader.run(&requests, &sender).map_err(|error| sender.send(Err(error)));
@@ -93,7 +94,7 @@ struct Slot {
 }
 
 impl Reader {
-    fn new(service: &Service, mut starts: Vec<(Partition, Offset)>, bookmarks: &Bookmarks) -> Result<Self, Error> {
+    fn new(service: &Service, mut starts: Vec<(Partition, Offset)>, shares: &Held) -> Result<Self, Error> {
         let share_of = |(partition, _): &(Partition, Offset)| ShareId::of_partition(partition, service.config.shares);
         starts.sort_by_key(share_of);
         let last =
@@ -101,7 +102,9 @@ impl Reader {
         let (mut collectors, mut slots) = (Vec::new(), Vec::new());
         for (collector, own) in starts.chunk_by(|a, b| share_of(a) == share_of(b)).enumerate() {
             let quotas = service.rules.dated(service.quotas().as_ref());
-            let new = Collector::new(&service.rules.shapes(), own.iter().cloned()).cut_by(quotas).resuming(bookmarks);
+            let share = &shares[&share_of(&own[0])].share;
+            let new =
+                Collector::new(&share.shapes(), own.iter().cloned()).cut_by(quotas).resuming(&share.state.bookmarks);
             collectors.push((share_of(&own[0]), new));
             slots.extend(own.iter().enumerate().map(|(cursor, (partition, _))| Slot {
                 collector,
@@ -153,9 +156,8 @@ impl Reader {
                     return Ok(());
                 }
             }
-            if let Some(Orders { paused, closed_to, delta_size }) = request {
+            if let Some(Orders { paused, delta_size }) = request {
                 self.limit(delta_size);
-                self.collectors.iter_mut().for_each(|(_, collector)| collector.closed_to = closed_to);
                 self.fetcher.fetch_only(|partition| !paused.contains(partition))?;
             }
         }

@@ -63,8 +63,7 @@ impl<'a, 'b> Session<'a, 'b> {
             service.mapping = service.mapping.with_ids_of_version_1();
         }
         let exchange = (service.config.shares > 1).then(|| Exchange::open(service, held)).transpose()?;
-        let bookmarks = held.values().flat_map(|held| held.share.state.bookmarks.clone()).collect();
-        let readers = Readers::start(service, &starts, &bookmarks)?;
+        let readers = Readers::start(service, &starts, held)?;
         let (shown, footprint) = Default::default();
         Ok(Self { service, topics, held, inputs, partitions: starts.len(), readers, exchange, shown, footprint })
     }

@@ -1,6 +1,7 @@
 //! The real parser, engine and checkpoint against a model of Kafka, in virtual time. See `docs/testing.md`.
 
 mod checkpoint;
+mod floods;
 mod judge;
 mod model;
 mod plan;
@@ -9,6 +10,7 @@ mod radius;
 mod run;
 mod script;
 mod seeds;
+mod slips;
 mod stops;
 mod terms;
 mod time_rules;

@@ -52,7 +52,7 @@ fn a_window_that_is_added_is_partial_only_where_it_missed_records() {
         script.restart();
         script.run(2 * MINUTE, |script, now| script.traffic(0, now));
         let summaries = script.of_kind(Kind::Summary).map(|row| (&*row.window, row.partial));
-        assert_eq!(Vec::from_iter(summaries), [("1m", false), ("1m", true), ("new", true), ("new", false)]);
+        assert_eq!(Vec::from_iter(summaries), [("1m", false), ("1m", false), ("new", true), ("new", false)]);
     });
 }
 

@@ -197,10 +197,11 @@ fn a_replays_memory_does_not_grow_with_its_length() {
         let mut script = Script::new(shares, 2, with_budget(budget / u64::from(shares)));
         replay(&mut script, minutes);
         let mut peak = 0;
-        script.run((2 * minutes + 20) * SECOND, |script, _| {
+        script.run((minutes * 9 / 4 + 20) * SECOND, |script, _| {
             peak = peak.max(script.shares().map(|share| script.share(share).ledger.buckets.size().windowed).sum());
         });
-        assert!(script.sums(Kind::Summary).len() as Millis >= minutes - 1 && script.sums(Kind::Correction).is_empty());
+        let (summaries, corrections) = (script.sums(Kind::Summary).len(), script.sums(Kind::Correction).len());
+        assert!(summaries as Millis >= minutes - 1 && corrections == 0, "{summaries} and {corrections} in {minutes}");
         peak
     };
     for shares in [1, 3] {

@@ -202,8 +202,7 @@ impl Committer {
             let state = &share.state;
             state.paused.iter().filter(|partition| state.id.reads(partition)).cloned()
         });
-        let closed_to = shares.iter().map(|share| share.ledger.index.closed_to()).max().unwrap_or_default();
-        Orders { paused: Arc::new(paused.collect()), closed_to, delta_size: self.budget.delta_size() }
+        Orders { paused: Arc::new(paused.collect()), delta_size: self.budget.delta_size() }
     }
 
     /// Takes the deltas that fit, and turns to the mail. That always has room, or busy readers would starve it.

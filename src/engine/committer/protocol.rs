@@ -55,7 +55,6 @@ pub enum Event {
 #[derive(Clone, Debug)]
 pub struct Orders {
     pub paused: Arc<BTreeSet<Partition>>,
-    pub closed_to: Millis,
     /// See [`Collector::limit`](crate::engine::Collector::limit).
     pub delta_size: usize,
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use super::alerts::Watch;
 use super::bucket::Grown;
-use super::lane::{Load, Route, route};
+use super::corrections::correct;
+use super::load::Load;
+use super::route::{Route, Unopened};
 use super::work::{Work, each_bucket};
 use super::{Change, LaneId, Ledger};
-use crate::engine::rows::{Correction, Heading};
+use crate::engine::rows::Correction;
 use crate::engine::summary::Digest;
 use crate::engine::{Parcel, Run, Span, Window};
 use crate::record::{Millis, Usage};
@@ -18,19 +20,20 @@ impl Ledger {
         let mut loads = BTreeMap::<Millis, Load>::new();
         for parcel in &parcels {
             for run in &parcel.runs {
-                let load = loads.entry(run.pane).or_default();
-                load.buckets.insert(parcel.bucket);
-                load.sums += run.sums.len() as u64;
+                loads.entry(run.pane).or_default().note(parcel.bucket, run.sums.len());
             }
         }
         let lanes = self.lanes_for(windows, latest);
-        let routes = loads.iter().map(|(&pane, load)| {
-            let route = |&lane| {
-                route(&mut self.index.lanes, lane, pane, Some(load), |span| _ = self.touched.insert((lane, span)))
-            };
-            (pane, lanes.iter().map(route).collect())
-        });
-        let routes: BTreeMap<Millis, Vec<Route>> = routes.collect();
+        let routes: BTreeMap<_, _> =
+            loads.keys().map(|&pane| (pane, self.route(&lanes, pane, Unopened::Open))).collect();
+        for (pane, route) in routes.iter().flat_map(|(pane, routes)| routes.iter().map(move |route| (pane, route))) {
+            if route.is_kept() {
+                self.loads.add((route.lane, route.slice.start), &loads[pane]);
+            }
+            if !route.touched.is_empty() {
+                self.touched.entry(route.lane).or_default().join(&route.touched);
+            }
+        }
 
         let mut outputs = std::mem::take(&mut self.outputs);
         let watches: Vec<_> = (0..self.index.lanes.len()).map(|lane| self.watch(lane)).collect();
@@ -59,13 +62,20 @@ impl Ledger {
     /// The lanes that a delta counts in. Another share may have cut it for other windows, while a change of config
     /// is under way; a lane that misses sums in that way notes that its windows so far are incomplete.
     fn lanes_for(&mut self, windows: &[Window], latest: Millis) -> Vec<LaneId> {
-        let mut lanes: Vec<_> = windows.iter().map(|window| self.index.lane(window)).collect();
-        lanes.retain(|&id| !self.index.lanes[id].retired);
+        let lanes: Vec<_> = windows.iter().map(|window| self.index.lane(window)).collect();
         self.index.latest = self.index.latest.max(Some(latest));
         for (_, lane) in self.index.lanes.iter_mut().enumerate().filter(|(id, _)| !lanes.contains(id)) {
             lane.since = lane.since.max(latest + 1);
         }
         lanes
+    }
+
+    /// One route for each of the lanes.
+    pub(super) fn route(&mut self, lanes: &[LaneId], pane: Millis, unopened: Unopened) -> Vec<Route> {
+        let routes: Vec<_> =
+            lanes.iter().map(|&id| Route::new(&mut self.index.lanes, lanes, id, pane, unopened)).collect();
+        self.is_owing |= routes.iter().any(Route::has_late);
+        routes
     }
 }
 
@@ -78,11 +88,7 @@ fn add(work: &mut Work, routes: &[Route], run: Run, watches: &[Watch], digests: 
 
     let mut is_late = false;
     for route in routes {
-        for span in route.late_for(work.id) {
-            let heading = Heading::correction(Correction::Late, &watches[route.lane].window.name, span);
-            work.output.rows.sums(&heading, run.sums.clone());
-            is_late = true;
-        }
+        is_late |= correct(work, route, watches[route.lane].window, Correction::Late, &run.sums);
         if route.slice_for(work.id).is_some() {
             watches[route.lane].schedule.keep_earlier(work, route.slice, run.pane, &run.sums, Usage::add);
         }

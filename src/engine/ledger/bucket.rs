@@ -4,12 +4,13 @@
 //! windows, alerts or times that led to them.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use dashmap::DashMap;
 use dashmap::mapref::one::{Ref, RefMut};
 use foldhash::HashSet;
 
+use super::Debt;
 use super::slider::{Slices, Slider, within};
 use crate::engine::{Memory, Recall, Settled, Span, Sums, Table};
 use crate::format::{Storable, current, storable};
@@ -58,6 +59,9 @@ impl Buckets {
             let tables = tables.chain(bucket.earlier.values().map(BTreeMap::len));
             size.subscribers += bucket.totals.len() as u64;
             size.windowed += (tables.sum::<usize>() + bucket.pooled.len()) as u64;
+            // A slice's table and its windows' ranges take about as much as four sums.
+            size.windowed += 4 * bucket.slices.len() as u64;
+            size.owed += bucket.debts.iter().map(|debt| debt.sums.len() as u64 + 1).sum::<u64>();
             size.remembered += bucket.memory.entries();
             size.waiting += bucket.memory.waiting();
         }
@@ -70,6 +74,8 @@ pub struct Size {
     pub subscribers: u64,
     /// Sums and alerts' marks in open windows.
     pub windowed: u64,
+    /// Sums whose corrections are still to be published.
+    pub owed: u64,
     /// Records' ids and RADIUS reports.
     pub remembered: u64,
     /// Those of the reports that wait to be booked.
@@ -78,7 +84,7 @@ pub struct Size {
 
 impl Size {
     pub fn entries(&self) -> u64 {
-        self.subscribers + self.windowed + self.remembered
+        self.subscribers + self.windowed + self.owed + self.remembered
     }
 }
 
@@ -94,6 +100,8 @@ pub struct Bucket {
     pub(super) memory: Memory,
     /// In the pool's bucket: the pool's sum in each open window, by lane and start.
     pooled: BTreeMap<(LaneId, Millis), Usage>,
+    /// Oldest first.
+    debts: VecDeque<Debt>,
     sliders: BTreeMap<(LaneId, Track), Slider>,
 }
 
@@ -145,6 +153,11 @@ pub enum Change {
         total: Usage,
         windows: Vec<((LaneId, Millis), Usage)>,
     },
+    Owe(Debt),
+    /// The oldest debt's windows that start before this time have had their rows.
+    Paid {
+        until: Millis,
+    },
 }
 
 storable! { enum Change {
@@ -155,7 +168,9 @@ storable! { enum Change {
     TakeBack { slices, sums },
     Earlier { lane, until, subscriber, usage },
     Drop(value),
-    Pool { total, windows }
+    Pool { total, windows },
+    Owe(debt),
+    Paid { until }
 } }
 
 /// A table that an addition went into.
@@ -176,10 +191,11 @@ impl Bucket {
             earlier: self.earlier.clone().store(),
             memory: self.memory.clone().store(),
             pooled: self.pooled.clone().store(),
+            debts: self.debts.clone().store(),
         }
     }
 
-    pub fn restore(current::Bucket { totals, slices, marks, earlier, memory, pooled }: current::Bucket) -> Self {
+    pub fn restore(current::Bucket { totals, slices, marks, earlier, memory, pooled, debts }: current::Bucket) -> Self {
         let table = |sums: current::Sums| sums.into_iter().map(Storable::restore).collect();
         Self {
             totals: table(totals),
@@ -188,6 +204,7 @@ impl Bucket {
             earlier: Storable::restore(earlier),
             memory: Memory::restore(memory),
             pooled: Storable::restore(pooled),
+            debts: Storable::restore(debts),
             sliders: BTreeMap::new(),
         }
     }
@@ -225,6 +242,11 @@ impl Bucket {
                 }
             }
             Change::TakeBack { slices, sums } => self.take_back(slices, sums),
+            Change::Owe(debt) => self.debts.push_back(debt.clone()),
+            Change::Paid { until } => {
+                self.debts.iter_mut().take(1).for_each(|debt| debt.range.start = *until);
+                self.debts.pop_front_if(|debt| debt.range.start >= debt.range.end);
+            }
             Change::Drop(keys) => self.drop_all(keys),
             Change::Pool { total, windows } => {
                 self.totals.add(&pool(), total);
@@ -320,6 +342,15 @@ impl Bucket {
 
     pub fn memory(&self) -> &Memory {
         &self.memory
+    }
+
+    pub fn debts(&self) -> impl Iterator<Item = &Debt> {
+        self.debts.iter()
+    }
+
+    /// How many sums it has in each slice. The pool's sum in a window counts as one at that window's start.
+    pub(super) fn slice_sizes(&self) -> impl Iterator<Item = (SliceId, usize)> {
+        self.slices.iter().map(|(slice, table)| (*slice, table.len())).chain(self.pooled.keys().map(|at| (*at, 1)))
     }
 
     /// The running sums.

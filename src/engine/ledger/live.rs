@@ -34,7 +34,7 @@ impl Ledger {
         let digests = each_bucket(
             &self.buckets,
             (0..=BucketId::MAX).map(|bucket| (bucket, ())).collect(),
-            lane.open[&span.start].load.sums,
+            self.loads.within(id, span).sums,
             &mut outputs,
             || summary.digest(&self.rules.groups, self.live_top(id)),
             |work, digest, ()| {
@@ -61,10 +61,10 @@ impl Ledger {
     /// Who stands above each of a lane's thresholds in one of its open windows.
     pub fn alerts(&self, lane: LaneId, span: Option<Span>) -> Vec<AlertView> {
         let watch = self.watch(lane);
-        let open = span.and_then(|span| self.index.lanes[lane].open.get(&span.start));
+        let buckets = |span| self.loads.within(lane, span).buckets().map(move |id| (span, id));
         let view = |alert| {
             let mut view = AlertView { alert: Alert::clone(alert), span, subscribers: 0, over: Vec::new() };
-            for (span, id) in open.iter().flat_map(|open| open.load.buckets.iter().map(|id| (open.span, id))) {
+            for (span, id) in span.into_iter().flat_map(buckets) {
                 let bucket = self.buckets.read(id);
                 let Some(marks) = bucket.marks(lane, span.start, &alert.name) else { continue };
                 let table = bucket.window(lane, span);
@@ -83,7 +83,7 @@ impl Ledger {
             let spans: Vec<_> = if lane.window.shape.is_hopping() {
                 self.live(id).map(|(span, _)| *span).into_iter().collect()
             } else {
-                lane.open().rev().filter(|open| !open.closing).take(Over::LISTED).map(|open| open.span).collect()
+                lane.open_backwards().filter(|open| !open.closing).take(Over::LISTED).map(|open| open.span).collect()
             };
             windows.extend(spans.into_iter().rev().map(|span| (id, lane.window.name.clone(), span)));
         }

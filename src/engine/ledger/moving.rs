@@ -1,7 +1,6 @@
-//! Joins the indexes of shares at rest into one, and cuts one share's out of that.
+//! Joins the indexes of shares at rest into one, from which new shares start.
 
 use super::{Index, LaneId};
-use crate::engine::ShareId;
 
 impl Index {
     /// Whether no window is in the middle of being published.
@@ -19,9 +18,8 @@ impl Index {
             let ours = &mut self.lanes[id];
             ours.since = ours.since.max(theirs.since);
             ours.trail.corrected.join(theirs.trail.corrected);
-            for (start, open) in theirs.open {
-                ours.open.entry(start).and_modify(|ours| ours.load.add(&open.load)).or_insert(open);
-            }
+            ours.missed.join(theirs.missed);
+            ours.open.join(&theirs.open);
             ids.push(id);
         }
         self.latest = self.latest.max(other.latest);
@@ -32,23 +30,14 @@ impl Index {
     /// Notes that the windows that have closed so far have their rows on another topic.
     pub(in crate::engine) fn leave_output(&mut self) {
         for lane in &mut self.lanes {
-            lane.trail.imported = lane.closed.hull();
+            lane.trail.imported = lane.closed_hull();
         }
     }
 
     /// For a share that publishes on a new topic.
-    pub(in crate::engine) fn part(&self, share: ShareId) -> Self {
+    pub(in crate::engine) fn part(&self) -> Self {
         let mut index = self.clone();
         index.leave_output();
-        for lane in &mut index.lanes {
-            lane.open.retain(|_, open| {
-                let buckets = std::mem::take(&mut open.load.buckets);
-                let own = buckets.iter().filter(|&bucket| ShareId::of_bucket(bucket, share.count) == share.number);
-                own.for_each(|bucket| open.load.buckets.insert(bucket));
-                open.load.sums = open.load.sums.div_ceil(share.count.into());
-                open.load.buckets.iter().next().is_some()
-            });
-        }
         index
     }
 }

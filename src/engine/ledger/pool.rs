@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::lane::{Load, is_over};
+use super::load::Load;
 use super::work::{Work, each_bucket};
 use super::{BucketId, Change, Ledger, SliceId, bucket_of};
 use crate::engine::rows::{Correction, Heading};
@@ -63,16 +63,23 @@ impl Ledger {
 
     /// For the share that has the pool's bucket. A window that the bucket has published gets a correction.
     pub fn add_to_pool(&mut self, Pooled { total, windows }: Pooled) {
-        let (bucket, mut load) = (bucket_of(&pool()), Load { sums: 1, ..Load::default() });
-        load.buckets.insert(bucket);
+        let (bucket, mut load) = (bucket_of(&pool()), Load::default());
+        load.note(bucket, 1);
         let (mut kept, mut late) = (Vec::new(), Vec::new());
         for (window, sums) in &windows {
             let id = self.index.lane(window);
             for &(span, usage) in sums {
-                if !is_over(&self.index.lanes, id, span) {
-                    let open = self.index.lanes[id].load(span, &load);
+                // Rows are known by name, start and end, so an earlier definition under the same name counts too.
+                let is_closed =
+                    self.index.lanes.iter().any(|lane| lane.window.name == window.name && lane.has_closed(span));
+                let lane = &mut self.index.lanes[id];
+                if !is_closed {
+                    lane.open.insert(window.shape.range(span));
+                }
+                if let Some(open) = lane.opened(span) {
+                    self.loads.add((id, span.start), &load);
                     if !open.closing {
-                        self.touched.insert((id, span));
+                        self.touched.entry(id).or_default().insert(window.shape.range(span));
                     }
                     if open.published <= usize::from(bucket) {
                         kept.push(((id, span.start), usage));

@@ -19,7 +19,7 @@ impl Ledger {
     /// Gives one recall to all of a share's buckets. `cost` is about how many things it touches.
     pub fn remind(&mut self, share: ShareId, recall: &Recall, cost: u64) -> Vec<Settled> {
         // Thinning keeps the reports at the edges of days and longer windows, so that bills stay exact in any order.
-        let shapes = self.index.lanes.iter().filter(|lane| !lane.retired).map(|lane| &lane.window.shape);
+        let shapes = self.index.lanes.iter().filter(|lane| lane.is_counting()).map(|lane| &lane.window.shape);
         let long: Vec<Shape> = shapes.filter(|shape| shape.steps_by_days()).cloned().collect();
         let run = |work: &mut Work, settled: &mut Settled, ()| {
             let Some(own) = work.bucket.memory.concerning(recall) else { return };

@@ -1,18 +1,22 @@
 //! Alerts that no record sets off: those of a new table, a new config, or terms whose time has come.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::work::{Work, each_bucket};
-use super::{BucketId, Ledger, Output, bucket_of};
+use super::{BucketId, LaneId, Ledger, Output, bucket_of};
 use crate::engine::{Quotas, Span};
 use crate::record::{Millis, Subscriber};
+
+/// A commit takes this many alerts of a sweep whatever its budget, so that only a very large one is put off.
+const LEAST_ALERTS: u64 = 5_000;
 
 impl Ledger {
     /// Takes new plans and quotas, and alerts for whoever is above a threshold that has not fired for them.
     pub fn set_quotas(&mut self, quotas: Option<Arc<dyn Quotas>>, now: Millis) {
         (self.quotas, self.time) = (quotas, None);
         self.advance(now);
+        self.sweep(0);
     }
 
     /// The quotas, if an alert asks for them and some change with time.
@@ -37,18 +41,36 @@ impl Ledger {
             None => {
                 // Hopping windows are swept when they become live.
                 self.live.clear();
-                self.sweep_all(&mut outputs);
+                self.unswept = self.prepare_sweep(&mut outputs);
             }
             Some(before) => self.sweep_changed(Span { start: before, end: time + 1 }, &mut outputs),
         }
         self.outputs = outputs;
     }
 
-    fn sweep_all(&self, outputs: &mut Vec<Output>) {
+    /// Goes on with the sweep for new thresholds until it has given about `budget` alerts. A restart begins it anew,
+    /// and the marks keep it from firing twice.
+    pub fn sweep(&mut self, budget: u64) {
+        let mut outputs = std::mem::take(&mut self.outputs);
+        let fired = |outputs: &[Output]| outputs.iter().map(|output| output.fired.len() as u64).sum::<u64>();
+        let limit = fired(&outputs) + budget.max(LEAST_ALERTS);
+        while fired(&outputs) < limit
+            && let Some((id, span, bucket)) = self.unswept.pop_front()
+        {
+            let watch = self.watch(id);
+            let sweep = |work: &mut Work, _: &mut (), ()| watch.sweep(work, span, None);
+            each_bucket(&self.buckets, vec![(bucket, ())], 0, &mut outputs, || (), sweep);
+        }
+        self.outputs = outputs;
+    }
+
+    /// Returns the windows and buckets to sweep.
+    fn prepare_sweep(&self, outputs: &mut Vec<Output>) -> VecDeque<(LaneId, Span, BucketId)> {
+        let mut unswept = VecDeque::new();
         for (id, lane) in self.index.lanes.iter().enumerate() {
             let watch = self.watch(id);
             let schedule = watch.schedule;
-            let open_to = lane.open().last().map_or(Millis::MIN, |open| open.span.end);
+            let open_to = lane.open_backwards().next().map_or(Millis::MIN, |open| open.span.end);
             let mut coming = by_bucket(schedule.changes_inside(Span { start: schedule.time, end: open_to }));
             let jobs = (0..=BucketId::MAX).map(|bucket| (bucket, coming.remove(&bucket).unwrap_or_default()));
             let prepare = |work: &mut Work, _: &mut (), changes: Changes| {
@@ -57,12 +79,13 @@ impl Ledger {
             };
             each_bucket(&self.buckets, jobs.collect(), 0, outputs, || (), prepare);
 
-            for open in lane.open().filter(|_| !lane.window.shape.is_hopping() && !watch.alerts.is_empty()) {
-                let jobs = open.load.buckets.iter().map(|bucket| (bucket, ())).collect();
-                let sweep = |work: &mut Work, _: &mut (), ()| watch.sweep(work, open.span, None);
-                each_bucket(&self.buckets, jobs, open.load.sums, outputs, || (), sweep);
+            if !lane.window.shape.is_hopping() && !watch.alerts.is_empty() {
+                for open in lane.open() {
+                    unswept.extend(self.loads.within(id, open.span).buckets().map(|bucket| (id, open.span, bucket)));
+                }
             }
         }
+        unswept
     }
 
     /// Looks only at those whose terms change inside `passed`.

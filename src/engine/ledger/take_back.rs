@@ -3,22 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::alerts::Watch;
-use super::lane::{Route, route};
+use super::corrections::correct;
+use super::route::{Route, Unopened};
 use super::work::{Work, each_bucket};
 use super::{Change, LaneId, Ledger};
-use crate::engine::rows::{Correction, Heading};
+use crate::engine::rows::Correction;
 use crate::engine::{Parcel, Run, Window};
 use crate::record::{Millis, Usage};
 
 impl Ledger {
     /// The sums must have been added before, and `windows` are those that the parcels' panes were cut for.
     pub fn take_back(&mut self, parcels: Vec<Parcel>, windows: &[Window]) {
-        let mut lanes: Vec<LaneId> = windows.iter().map(|window| self.index.lane(window)).collect();
-        lanes.retain(|&id| !self.index.lanes[id].retired);
+        let lanes: Vec<LaneId> = windows.iter().map(|window| self.index.lane(window)).collect();
         let (mut routes, mut sums) = (BTreeMap::<Millis, Vec<Route>>::new(), 0);
         for run in parcels.iter().flat_map(|parcel| &parcel.runs) {
-            let route = |&lane| route(&mut self.index.lanes, lane, run.pane, None, |_| ());
-            routes.entry(run.pane).or_insert_with(|| lanes.iter().map(route).collect());
+            routes.entry(run.pane).or_insert_with(|| self.route(&lanes, run.pane, Unopened::Leave));
             sums += run.sums.len() as u64;
         }
         let mut outputs = std::mem::take(&mut self.outputs);
@@ -38,9 +37,7 @@ fn take(work: &mut Work, routes: &[Route], Run { pane, sums }: Run, watches: &[W
     sums.iter().for_each(|(_, usage)| work.output.counts.taken_back.add(usage));
     for route in routes {
         let watch = &watches[route.lane];
-        for span in route.late_for(work.id) {
-            work.output.rows.sums(&Heading::correction(Correction::Moved, &watch.window.name, span), sums.clone());
-        }
+        correct(work, route, watch.window, Correction::Moved, &sums);
         if route.slice_for(work.id).is_some() {
             watch.schedule.keep_earlier(work, route.slice, pane, &sums, Usage::subtract);
         }

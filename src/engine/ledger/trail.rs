@@ -1,5 +1,6 @@
 //! What a reader of the output topic cannot tell from a lane's rows. The engine only writes it.
 
+use crate::engine::Span;
 use crate::format::storable;
 use crate::record::Millis;
 
@@ -20,6 +21,16 @@ impl Hull {
 
     pub(super) fn add(&mut self, start: Millis) {
         self.0 = Some(self.0.map_or((start, start), |(first, last)| (first.min(start), last.max(start))));
+    }
+
+    /// Whether it shares a moment with the span.
+    pub(super) fn touches(&self, span: Span) -> bool {
+        self.0.is_some_and(|(first, last)| first < span.end && span.start <= last)
+    }
+
+    pub(super) fn add_range(&mut self, range: Span) {
+        self.add(range.start);
+        self.add(range.end - 1);
     }
 
     pub(super) fn join(&mut self, other: Self) {

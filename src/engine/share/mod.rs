@@ -16,8 +16,8 @@ pub use self::stored::{State, Stored};
 use super::exchange::{Message, Progress};
 use super::view::TimeView;
 use super::{
-    Closing, Counts, Delta, Halt, LaneId, Ledger, Offset, Offsets, Output, Pooler, Quotas, Reject, Request, Rules,
-    ShareId, Size, Span, Survey,
+    Closing, Counts, Delta, Halt, Ledger, Offset, Offsets, Output, Pooler, Quotas, Reject, Request, Rules, Shape,
+    ShareId, Size, Survey, Window,
 };
 use crate::record::{Millis, Retention};
 
@@ -44,6 +44,8 @@ pub struct Share {
     /// In this run.
     has_one_ended_flows: bool,
     rules: Arc<Rules>,
+    /// Those of the config, and those that have left it and still count. Panes are cut for these.
+    windows: Vec<Window>,
     commit: Commit,
     progress: Progress,
     /// Whether the last progress named windows, and whether it said that the ledger was full.
@@ -66,16 +68,18 @@ impl Share {
             return Err(Halt::ShareCount { stored: state.id.count, configured: id.count });
         }
         // Shares take up a new config one by one, and could each publish a window that both definitions have.
-        for old in index.lanes.iter().filter(|lane| id.count > 1 && !lane.retired).map(|lane| &lane.window) {
+        for old in index.lanes.iter().filter(|lane| id.count > 1 && lane.is_counting()).map(|lane| &lane.window) {
             if rules.windows.iter().any(|new| new.name == old.name && new.shape != old.shape) {
                 return Err(Halt::Redefined { name: old.name.clone() });
             }
         }
+        let (size, ledger) = (buckets.size(), Ledger::new(index, buckets, rules.clone(), quotas));
         Ok(Self {
             on_trial: (state.counts.counted + state.counts.skipped() == 0).then_some(None),
             state,
-            size: buckets.size(),
-            ledger: Ledger::new(index, buckets, rules.clone(), quotas),
+            size,
+            windows: ledger.index.counting(),
+            ledger,
             rows_per_commit: 200_000,
             retention: None,
             pooler: None,
@@ -89,9 +93,15 @@ impl Share {
         })
     }
 
+    /// What its readers must cut their panes for.
+    pub fn shapes(&self) -> Vec<Shape> {
+        self.windows.iter().map(|window| window.shape.clone()).collect()
+    }
+
     /// Checks the stored offsets against the topics, and returns where readers must start.
     pub fn open(&mut self, request: &Request) -> Result<Offsets, Halt> {
         self.ledger.advance(request.now);
+        self.ledger.sweep(0);
         let has_read = self.state.counts.read() + self.commit.counts.read() > 0 || self.state.has_begun;
         let (inputs, reads) = self.state.inputs.reconcile(self.state.id, request, has_read)?;
         self.has_changed |= inputs != self.state.inputs;
@@ -171,12 +181,13 @@ impl Share {
         {
             // The RADIUS reports that were just booked have touched windows too, and no later commit may come.
             if !self.ledger.touched.is_empty() {
-                self.ledger.touched.extend(touched);
+                touched.iter().for_each(|(lane, set)| self.ledger.touched.entry(*lane).or_default().join(set));
                 self.report(now);
             }
             self.decide(time, survey, now);
         }
         self.ledger.advance(now);
+        self.ledger.sweep(self.rows_per_commit);
         // Publishing must keep up with reading, or a replay's closed windows would pile up.
         self.has_changed |= self.ledger.is_publishing();
         let parts = self.ledger.publish(self.rows_per_commit.max(std::mem::take(&mut self.applied)));
@@ -221,16 +232,15 @@ impl Share {
     }
 
     fn report(&mut self, now: Millis) {
-        let touched: Vec<_> = std::mem::take(&mut self.ledger.touched).into_iter().collect();
+        let mut touched = std::mem::take(&mut self.ledger.touched);
+        touched.retain(|_, windows| !windows.is_empty());
         // Share 0 goes by the last report, so one that named windows needs another to end that.
         let (reported, is_full) = (self.reported.replace((!touched.is_empty(), self.is_full())), self.is_full());
         if touched.is_empty() && self.progress.reads.is_empty() && reported == Some((false, is_full)) {
             return;
         }
         let lanes = &self.ledger.index.lanes;
-        let by_lane =
-            |of: &[(LaneId, Span)]| (lanes[of[0].0].window.clone(), of.iter().map(|(_, span)| *span).collect());
-        let touched = touched.chunk_by(|a, b| a.0 == b.0).map(by_lane).collect();
+        let touched = touched.into_iter().map(|(lane, windows)| (lanes[lane].window.clone(), windows)).collect();
         let progress = Progress { touched, is_full, ..std::mem::take(&mut self.progress) };
         self.send(0, Message::Progress(progress), now);
     }
@@ -246,6 +256,9 @@ impl Share {
         let (Some(coordinator), shares) = (&mut self.state.coordinator, self.state.id.count) else { return };
         let decision = coordinator.decide(time, survey, &self.ledger.index.lanes, shares, &self.rules.timing);
         for share in 0..shares {
+            for &(lane, until) in &decision.until {
+                self.send(share, Message::Until { window: self.ledger.index.lanes[lane].window.clone(), until }, now);
+            }
             for (&lane, spans) in &decision.close {
                 let window = self.ledger.index.lanes[lane].window.clone();
                 let (groups, spans) = (self.rules.groups.clone(), spans.clone().into());
@@ -258,7 +271,8 @@ impl Share {
     }
 
     fn is_full(&self) -> bool {
-        self.size.windowed + self.size.waiting > self.rules.limits.replay_entries
+        // Held RADIUS reports may all be booked in one commit, so there must not be more of them than suit one.
+        self.size.windowed > self.rules.limits.replay_entries || self.size.waiting > self.rows_per_commit.max(10_000)
     }
 
     /// As of the last commit.
@@ -268,7 +282,7 @@ impl Share {
 
     /// Whether readers should wait while closed windows are published.
     pub fn is_congested(&self) -> bool {
-        self.is_full() && self.ledger.has_backlog()
+        (self.is_full() && self.ledger.has_backlog()) || self.size.owed > self.rules.limits.replay_entries
     }
 
     /// Roughly the bytes that the next transaction has gathered so far.

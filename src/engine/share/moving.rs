@@ -47,7 +47,7 @@ impl Stored {
             state.flaws.add(&whole.flaws);
             state.coordinator = whole.coordinator.clone().map(|coordinator| coordinator.unpaused());
         }
-        Self { state, index: self.index.part(id), buckets: self.buckets.clone() }
+        Self { state, index: self.index.part(), buckets: self.buckets.clone() }
     }
 
     /// Drops the offsets of a topic that is not the one they were read in. Its records stay in the sums.

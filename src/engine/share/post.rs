@@ -69,6 +69,7 @@ impl Share {
             }
             (Message::OneEnded, _) => self.has_one_ended_flows = true,
             (Message::Pooled(pooled), _) => self.ledger.add_to_pool(pooled),
+            (Message::Until { window, until }, _) => self.ledger.index.set_until(&window, until),
             (Message::Pause(partitions), _) => self.state.paused = partitions,
             (Message::Progress(progress), Some(coordinator)) => {
                 coordinator.progress(sender, progress, &mut self.ledger.index, &self.rules.timing, now);
@@ -105,7 +106,7 @@ impl Share {
             (0..self.state.id.count).for_each(|share| _ = by_owner.entry(share).or_default());
         }
         for (owner, parcels) in by_owner {
-            self.send(owner, Message::Sums { parcels, windows: self.rules.windows.clone(), latest }, now);
+            self.send(owner, Message::Sums { parcels, windows: self.windows.clone(), latest }, now);
         }
     }
 
@@ -126,10 +127,10 @@ impl Share {
         let latest = self.ledger.time().max(0);
         settled.iter().for_each(|settled| settled.note_doubts(&mut self.state.flaws, latest));
         let Summed { added, taken_back, latest, forwarded } =
-            Settled::sum(settled, &self.rules.shapes(), self.ledger.dated_quotas(), &mut self.commit.counts);
+            Settled::sum(settled, &self.shapes(), self.ledger.dated_quotas(), &mut self.commit.counts);
         // Taking back comes first, so that bytes that only move never stand twice in a sum that an alert watches.
         for (owner, parcels) in self.by_owner(taken_back, |parcel| parcel.bucket) {
-            self.send(owner, Message::TakeBack { parcels, windows: self.rules.windows.clone() }, now);
+            self.send(owner, Message::TakeBack { parcels, windows: self.windows.clone() }, now);
         }
         self.send_sums(added, latest, now);
         self.send_readings(forwarded, now);

@@ -21,7 +21,12 @@ impl Share {
             let open = self.ledger.live(id).cloned();
             view.alerts.extend(self.ledger.alerts(id, open.as_ref().map(|(span, _)| *span)));
             let closed = coordinator.and_then(|coordinator| coordinator.last_closed(id, lane));
-            view.windows.push(WindowView { window: window.clone(), open, closed, open_windows: lane.open().count() });
+            view.windows.push(WindowView {
+                window: window.clone(),
+                open,
+                closed,
+                open_windows: lane.open_count() as usize,
+            });
         }
         (view, self.ledger.lookout())
     }

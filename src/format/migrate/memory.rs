@@ -15,7 +15,15 @@ impl BucketMigration {
     pub fn image(&mut self, bytes: &[u8]) -> postcard::Result<v2::Bucket> {
         let v1::Bucket { totals, slices, marks, memory } = postcard::from_bytes(bytes)?;
         self.0 = memory;
-        Ok(v2::Bucket { totals, slices, marks, earlier: Vec::new(), memory: v2::Memory::default(), pooled: Vec::new() })
+        Ok(v2::Bucket {
+            totals,
+            slices,
+            marks,
+            earlier: Vec::new(),
+            memory: v2::Memory::default(),
+            pooled: Vec::new(),
+            debts: Vec::new(),
+        })
     }
 
     /// `None` for a change to the memory.

@@ -1,16 +1,17 @@
 //! Turns what version 1 stored into version 2's types.
 
+mod lanes;
 mod memory;
 
 pub use self::memory::BucketMigration;
 use super::{v1, v2};
 
 pub fn manifest(v1::Manifest { written, state: old, index, rolling }: v1::Manifest) -> v2::Manifest {
-    v2::Manifest { written, state: state(old, &index), index, rolling }
+    v2::Manifest { written, state: state(old, &index), index: lanes::index(index), rolling }
 }
 
 pub fn export_head(v1::ExportHead { origin, state: old, index }: v1::ExportHead) -> v2::ExportHead {
-    v2::ExportHead { origin, state: state(old, &index), index }
+    v2::ExportHead { origin, state: state(old, &index), index: lanes::index(index) }
 }
 
 fn state(old: v1::State, index: &v1::Index) -> v2::State {
@@ -61,6 +62,9 @@ fn coordinator(old: v1::Coordinator, index: &v1::Index) -> v2::Coordinator {
     // Where a feed that has had records began is not known, so no window is taken to lie before that.
     let feed_start = v2::FeedStart { openings: Vec::new(), reached: latest.map(|_| i64::MIN) };
     let time = v2::Timekeeper { clocks: time.clocks, grace: time.grace, gaps: time.gaps, feed_start };
+    let open_in = |id: usize| open.iter().filter(move |(lane, _)| *lane == id).map(|(_, span)| span);
+    let open = index.lanes.iter().enumerate().map(|(id, lane)| (id, lanes::set(&lane.window, open_in(id)))).collect();
+    let closing = closing.into_iter().map(|((lane, span), gathering)| ((lane, span.start), gathering)).collect();
     v2::Coordinator { time, pacer, open, closing, newest, paused, full }
 }
 
@@ -76,6 +80,8 @@ pub fn message(old: v1::Message) -> Vec<v2::Message> {
                 last,
                 gap,
             };
+            let touched = touched.into_iter().map(|(window, spans)| (lanes::set(&window, &spans), window));
+            let touched = touched.map(|(set, window)| (window, set)).collect();
             v2::Message::Progress(v2::Progress {
                 reads: reads.into_iter().map(read).collect(),
                 times,

@@ -16,6 +16,21 @@ pub struct Bucket {
     pub earlier: Earlier,
     pub memory: Memory,
     pub pooled: Vec<((usize, i64), Usage)>,
+    pub debts: Vec<Debt>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Debt {
+    pub lane: usize,
+    pub range: Span,
+    pub reason: Correction,
+    pub sums: Sums,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Correction {
+    Late,
+    Moved,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,4 +43,6 @@ pub enum Change {
     Earlier { lane: usize, until: i64, subscriber: Subscriber, usage: Option<Usage> },
     Drop(Vec<Subscriber>),
     Pool { total: Usage, windows: Vec<((usize, i64), Usage)> },
+    Owe(Debt),
+    Paid { until: i64 },
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Closing, Gap, Parcel, Part, Partition, Recall, Sightings, Span, TimeSample, Usage, Window};
+use super::{Closing, Gap, Parcel, Part, Partition, Recall, Sightings, Span, TimeSample, Usage, Window, WindowSet};
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
@@ -17,6 +17,7 @@ pub enum Message {
     Sighted { nases: Vec<(u64, Sightings)>, newest: i64, folds_case: bool },
     OneEnded,
     Pooled(Pooled),
+    Until { window: Window, until: i64 },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +30,7 @@ pub struct Pooled {
 pub struct Progress {
     pub reads: Vec<Read>,
     pub times: Vec<TimeSample>,
-    pub touched: Vec<(Window, Vec<Span>)>,
+    pub touched: Vec<(Window, WindowSet)>,
     pub is_full: bool,
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Clock, Gathering, Grace, Heard, Inbox, Index, Inputs, Labelled, Origin, Partition, Rolling, ShareId, Span, Summary,
-    Usage,
+    Usage, WindowSet,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -97,8 +97,8 @@ pub struct Counts {
 pub struct Coordinator {
     pub time: Timekeeper,
     pub pacer: Pacer,
-    pub open: Vec<(usize, Span)>,
-    pub closing: Vec<((usize, Span), Gathering)>,
+    pub open: Vec<(usize, WindowSet)>,
+    pub closing: Vec<((usize, i64), Gathering)>,
     pub newest: Vec<(usize, (Span, Summary))>,
     pub paused: Vec<Partition>,
     pub full: Vec<u16>,

@@ -2,15 +2,17 @@
 
 mod bucket;
 mod exchange;
+mod index;
 mod manifest;
 mod memory;
 
 pub use self::bucket::*;
 pub use self::exchange::*;
+pub use self::index::*;
 pub use self::manifest::*;
 pub use self::memory::*;
 pub use super::v1::{
-    BucketSet, Clock, ClosedSet, Closing, Gap, Gathering, Grace, Groups, Hull, Id, Inbox, Index, Inputs, Labelled,
-    Lane, Load, Marks, Open, Origin, Parcel, Part, Partition, Period, Position, Record, Rolling, Run, Shape, ShareId,
-    Slices, Span, Start, Status, Summary, Sums, Tally, TimeSample, Trail, Usage, Window,
+    Clock, Closing, Gap, Gathering, Grace, Groups, Hull, Id, Inbox, Inputs, Labelled, Marks, Origin, Parcel, Part,
+    Partition, Period, Position, Record, Rolling, Run, Shape, ShareId, Slices, Span, Start, Status, Summary, Sums,
+    Tally, TimeSample, Trail, Usage, Window,
 };

@@ -125,7 +125,7 @@ impl<'a> Judge<'a, '_> {
         }
         let has_all = |lane: &Lane| {
             let has_all_rows = lane.trail.bare.is_empty() && lane.trail.imported.is_empty();
-            has_all_rows && lane.since == Millis::MIN && !lane.retired && !lane.window.shape.is_hopping()
+            has_all_rows && !lane.is_cut(Span::ALL_TIME) && !lane.retired && !lane.window.shape.is_hopping()
         };
         for name in window::names(self.snapshot) {
             if self.snapshot.lanes().filter(|lane| lane.window.name == name).all(has_all) {

@@ -78,6 +78,10 @@ impl<'a> Reader<'a, '_> {
                 .and_then(|row| self.row(&mut stated, row, None, 0))
                 .expect("the engine has just written it");
         }
+        self.snapshot.each_debt(None, |window, span, subscriber, sums| {
+            let row = Row { window: window.into(), span, body: Body::Correction(subscriber.clone(), sums) };
+            self.row(&mut stated, row, None, 0).expect("only a published window is owed corrections");
+        });
         Ok(stated)
     }
 

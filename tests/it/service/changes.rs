@@ -27,11 +27,11 @@ fn summary<'a>(rows: &'a [Row], window: &str) -> &'a Row {
 }
 
 #[test]
-fn a_removed_window_is_published_early_and_marked_partial() {
+fn a_removed_window_counts_on_until_its_open_windows_end() {
     let (early, late, rows) = across("window = [{ size = '1m' }, { size = '1h' }]", "");
-    HOURLY.check(&rows, &early);
-    assert!(summary(&rows, "1h").is_partial());
-    Window::DEFAULT.check(&rows, &[early, late].concat());
+    let all = [early, late].concat();
+    HOURLY.check(&rows, &all);
+    Window::DEFAULT.check(&rows, &all);
 }
 
 #[test]
@@ -43,26 +43,28 @@ fn an_added_window_counts_from_then_on_and_is_marked_partial() {
 }
 
 #[test]
-fn a_redefined_window_is_published_early_and_goes_on_in_its_new_size() {
+fn a_redefined_window_finishes_in_its_old_size_and_goes_on_in_its_new_one() {
     let (early, late, rows) =
         across("window = [{ name = 'w', size = '1h' }]", "window = [{ name = 'w', size = '2m' }]");
     let (old, new): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.end - row.start == HOUR);
-    Window::tumbling("w", HOUR).check(&old, &early);
+    Window::tumbling("w", HOUR).check(&old, &[&early[..], &late].concat());
     Window::tumbling("w", 2 * MINUTE).check(&new, &late);
 }
 
 #[test]
-fn a_window_that_is_removed_and_put_back_is_not_published_twice() {
+fn a_start_with_the_wrong_config_costs_a_month_neither_bytes_nor_its_alert() {
+    let right = "window = [{ name = 'm', size = 'month' }]\nalert = [{ name = 'cap', window = 'm', above = 320 }]";
     let job = Job::new(1);
-    for (size, bytes) in [("1h", 1), ("1m", 20), ("1h", 300)] {
-        job.configure(&format!("[[window]]\nsize = '{size}'"));
+    for (config, bytes) in [(right, 1), ("", 20), (right, 300)] {
+        job.configure(config);
         job.produce(&[record("A", "10:00:10", bytes)]);
         job.catch_up();
     }
     job.finish();
-    let hourly: Vec<_> = job.rows().into_iter().filter(|row| row.window == "1h").collect();
-    assert_eq!(brief(&hourly, "usage"), [(at("10:00:00"), "A", 1)]);
-    assert_eq!(brief(&hourly, "correction"), [(at("10:00:00"), "A", 300)]);
+    let month: Vec<_> = job.rows().into_iter().filter(|row| row.window == "m").collect();
+    assert_eq!(Vec::from_iter(brief(&month, "usage").iter().map(|row| row.2)), [321]);
+    assert_eq!(brief(&month, "correction"), []);
+    assert_eq!(month.iter().filter(|row| row.kind == "alert").count(), 1);
 }
 
 #[test]

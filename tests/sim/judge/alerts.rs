@@ -29,11 +29,13 @@ impl<'a> Judge<'a> {
         for (&id, book) in &mut self.books {
             let alerts = || commit.rules.alerts.iter().filter(|alert| alert.window == id.0);
             let cells = book.cells.iter_mut().filter(|(_, cell)| cell.share == Some(commit.share));
+            // A window that was open when its definition began or ceased to hop has no alerts.
+            let has_hopped = self.configs.iter().any(|rules| step(rules, id.0).is_some());
             let is_open = book.summary.is_none() && !has_closed(commit, id);
             for (subscriber, cell) in cells.filter(|_| is_open) {
                 let Some(held) = cell.held() else { continue };
                 let before = std::mem::replace(&mut cell.held_before, held);
-                for alert in alerts().filter(|_| step(&commit.rules, id.0).is_none()) {
+                for alert in alerts().filter(|_| !has_hopped && naive::has_window(&commit.rules, id.0, id.1)) {
                     let all = terms::begun(commit.quotas.last().unwrap(), id.1, subscriber, cell, commit);
                     for terms in &all {
                         let used = if terms.until < id.1.end { cell.used_before(terms.until) } else { held };

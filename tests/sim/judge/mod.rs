@@ -39,9 +39,9 @@ struct Cell {
     share: Option<u16>,
     /// Records that were read before share 0 closed the window, or should have been.
     in_time: Wide,
-    /// Records that reached the share, from a reader that had the window in its config.
+    /// Records that reached the share. A window that has left the config counts some of them.
     most: Wide,
-    /// Those of them that came while the share had it too.
+    /// Those of them that came while both the reader and the share had it in their config.
     least: Wide,
     /// The same records as in `most`, one by one.
     facts: Vec<Fact>,
@@ -49,6 +49,8 @@ struct Cell {
     held_before: Usage,
     usage: Option<Usage>,
     corrections: Wide,
+    /// Corrections that are still to be published.
+    owed: Wide,
     /// Each alert that has fired, with its threshold.
     alerts: Vec<(String, u64)>,
     /// The same for alerts that stood in the hopping window before, and so must not fire.
@@ -58,7 +60,7 @@ struct Cell {
 impl Cell {
     /// What the window holds or held for its `usage` row, unless a change of config leaves that open.
     fn held(&self) -> Option<Usage> {
-        (self.least == self.most).then(|| self.most.minus(self.corrections).usage())
+        (self.least == self.most).then(|| self.most.minus(self.corrections).minus(self.owed).usage())
     }
 }
 
@@ -68,11 +70,13 @@ struct Judge<'a> {
     books: BTreeMap<Id<'a>, Book<'a>>,
     /// The ids that were read.
     ids: BTreeSet<u64>,
+    /// As of each share's last commit.
+    owed: BTreeMap<u16, &'a [(String, Span, Subscriber, Usage)]>,
 }
 
 /// All windows must have been closed. `lost` are records that expired unread, and whose windows must say so.
 pub fn judge(cluster: &Cluster, lost: &[Fact]) {
-    let mut judge = Judge { configs: Vec::new(), books: BTreeMap::new(), ids: BTreeSet::new() };
+    let mut judge = Judge { configs: Vec::new(), books: BTreeMap::new(), ids: BTreeSet::new(), owed: BTreeMap::new() };
     for commit in &cluster.history {
         if !judge.configs.iter().any(|known| Arc::ptr_eq(known, &commit.rules)) {
             judge.configs.push(&commit.rules);
@@ -95,6 +99,7 @@ pub fn judge(cluster: &Cluster, lost: &[Fact]) {
                 book.closed_under = has_closed(commit, id).then_some(&commit.rules);
             }
         }
+        judge.owe(commit);
         commit.rows.iter().for_each(|row| judge.row(row, commit));
         judge.view(commit);
         judge.no_alert_is_missing(commit);
@@ -119,13 +124,23 @@ impl<'a> Judge<'a> {
     }
 
     fn apply(&mut self, fact: &'a Fact, read_under: &'a Arc<Rules>, commit: &Committed) {
-        for (name, span) in windows([&**read_under], fact) {
+        for (name, span) in windows(self.configs.iter().map(|rules| &***rules), fact) {
             let cell = self.books.entry((name, span)).or_default().cells.entry(&fact.subscriber).or_default();
             cell.share = Some(commit.share);
             cell.most.add(&fact.usage);
             cell.facts.push(fact.clone());
-            if Arc::ptr_eq(read_under, &commit.rules) || naive::has_window(&commit.rules, name, span) {
+            if [read_under, &commit.rules].iter().all(|rules| naive::has_window(rules, name, span)) {
                 cell.least.add(&fact.usage);
+            }
+        }
+    }
+
+    fn owe(&mut self, commit: &'a Committed) {
+        let before = self.owed.insert(commit.share, &commit.owed).unwrap_or_default();
+        for (debts, is_new) in [(before, false), (&commit.owed, true)] {
+            for (name, span, subscriber, usage) in debts {
+                let cell = self.books.get_mut(&(name, *span)).unwrap().cells.get_mut(subscriber).unwrap();
+                if is_new { cell.owed.add(usage) } else { cell.owed = Wide::default() }
             }
         }
     }

@@ -29,7 +29,11 @@ pub fn check(cluster: &Cluster) {
         state.id.buckets().for_each(|id| totals.extend(buckets.read(id).totals().to_vec()));
         counts.add(&state.counts);
         saturated |= index.saturated;
-        assert_eq!(buckets.size().windowed, 0, "sums or marks are left, although all windows are closed");
+        assert_eq!(
+            buckets.size().windowed + buckets.size().owed,
+            0,
+            "sums or marks are left, although all windows are closed"
+        );
         assert!(index.lanes.iter().all(|lane| lane.open().next().is_none()), "a window is left open: {index:?}");
         assert!(state.coordinator.is_none_or(|coordinator| !coordinator.is_gathering()), "a summary is missing");
     }

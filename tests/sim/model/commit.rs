@@ -68,6 +68,7 @@ impl Cluster {
             messages,
             applied: Vec::new(),
             rows,
+            owed: super::history::owed(ledger),
             rejects: commit.rejects.iter().map(|reject| (reject.partition.number as usize, reject.offset)).collect(),
             bytes,
             counts: commit.counts.clone(),

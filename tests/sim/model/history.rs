@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowtally::engine::view::View;
-use flowtally::engine::{Counts, Lane, Offset, Rules, Span};
+use flowtally::engine::{BucketId, Counts, Lane, Ledger, Offset, Rules, Span, windows};
 use flowtally::record::{Millis, Subscriber, Usage};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -26,6 +26,8 @@ pub struct Committed {
     /// The records that reached this share's buckets, each with the rules under which it was read.
     pub applied: Vec<(Fact, Arc<Rules>)>,
     pub rows: Vec<Row>,
+    /// The corrections that the share still owes.
+    pub owed: Vec<(String, Span, Subscriber, Usage)>,
     pub rejects: Vec<(usize, Offset)>,
     /// All that it wrote.
     pub bytes: usize,
@@ -34,6 +36,19 @@ pub struct Committed {
     pub lanes: Vec<Lane>,
     pub has_paused: bool,
     pub view: Option<View>,
+}
+
+pub fn owed(ledger: &Ledger) -> Vec<(String, Span, Subscriber, Usage)> {
+    let mut owed = Vec::new();
+    for id in (0..=BucketId::MAX).take_while(|_| ledger.is_publishing()) {
+        for debt in ledger.buckets.read(id).debts() {
+            let window = &ledger.index.lanes[debt.lane].window;
+            for span in windows(&window.shape, debt.range) {
+                owed.extend(debt.sums.iter().map(|(who, usage)| (window.name.to_string(), span, who.clone(), *usage)));
+            }
+        }
+    }
+    owed
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

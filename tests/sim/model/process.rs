@@ -79,7 +79,7 @@ impl Cluster {
                 self.committed[number] = offset;
             }
             let quotas = node.rules.dated(as_quotas(node.quotas.last().unwrap()).as_ref());
-            let mut collector = Collector::new(&node.rules.shapes(), starts.clone())
+            let mut collector = Collector::new(&node.share.shapes(), starts.clone())
                 .cut_by(quotas)
                 .resuming(&node.share.state.bookmarks);
             collector.limit(budget.delta_size());
