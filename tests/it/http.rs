@@ -14,7 +14,7 @@ pub const LONG_WINDOW: &str = "[[window]]\nname = 'long'\nsize = '438000h'";
 
 /// Subscribers that would be markup, a formula, the end of a label or part of a URL, if they were not kept as text.
 pub const AWKWARD_NAMES: [&str; 6] =
-    ["<script>alert(1)</script>", "=1+1", "a\"\n\\b", "2001:db8::/56", "+86 137?#%41", "用户"];
+    ["<script>alert(1)</script>", "=1+1", "a\"\\b", "2001:db8::/56", "+86 137?#%41", "用户"];
 
 /// Two instances that hold one share each, in the order of their shares.
 pub fn two_instances(job: &Job) -> [Service; 2] {

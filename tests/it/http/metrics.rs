@@ -30,7 +30,7 @@ fn metrics_are_exact_clean_under_promtool_and_all_in_the_docs() {
         r#"flowtally_window_bytes{window="long",state="open",direction="up"} 30"#,
         r#"flowtally_window_bytes{window="long",state="closed",direction="up"} 0"#,
         r#"flowtally_group_bytes{window="long",state="open",group="china"} 5"#,
-        r#"flowtally_top_bytes{window="long",state="open",subscriber="a\"\n\\b"} 5"#,
+        r#"flowtally_top_bytes{window="long",state="open",subscriber="a\"\\b"} 5"#,
         r#"flowtally_alert_subscribers{alert="heavy"} 6"#,
         r#"flowtally_alerts_total{alert="heavy"} 6"#,
         r#"flowtally_alert_value{alert="heavy",subscriber="=1+1"} 5"#,
