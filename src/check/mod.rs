@@ -123,7 +123,7 @@ fn subscriber_table(config: &Config) -> Option<String> {
     let table = config.input.mapping.table()?;
     let mut text = format!("the subscriber table has {} rows", table.rows());
     if table.ends_in_mid_line() {
-        text += "\nend its last row with a line break, or `run` takes each new version for cut, and waits a minute";
+        text += "\nend its last row with a line break, or `run` takes each changed version for cut, and waits a minute";
     }
     for alert in &config.rules.alerts {
         let unknown = alert.plans.iter().filter(|plan| !table.plans().contains(plan));

@@ -204,7 +204,7 @@ impl Service<'_> {
             if let Some((&share, &term)) = assigned.iter().find(|(share, _)| !held.contains_key(share)) {
                 self.enter(Phase::Restoring);
                 let holding = Holding::take(self, &topics, share, term)?;
-                self.table.compare(holding.share.state.table_rows);
+                self.table.compare(holding.share.state.table_rows, holding.share.state.inputs.mapping);
                 held.insert(share, holding);
                 continue;
             }

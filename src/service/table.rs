@@ -1,7 +1,7 @@
 //! Watches the subscriber table's file, and decides when a new version of it is taken.
 //!
-//! Half a table is a valid table, and what is counted under it stays counted. So a file that may be a stalled copy is
-//! taken only once it has stood still for a minute.
+//! Half a table is a valid table, and what is counted under it stays counted. So a file that may be a stalled copy
+//! over an earlier table is taken only once it has stood still for a minute.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -45,9 +45,16 @@ struct Shared {
 #[derive(Default)]
 struct State {
     taken: Option<Version>,
-    /// How many rows the last table that was in use had.
-    rows: usize,
+    earlier: Option<Earlier>,
     problem: Option<TableProblem>,
+}
+
+/// The last table that was in use.
+#[derive(Clone, Copy)]
+struct Earlier {
+    rows: usize,
+    /// For a checkpoint's table, the fingerprint of the mapping with it. A table that was read here is known by its bytes.
+    mapping: Option<u64>,
 }
 
 /// What the file held at one time, and when it will have stood still for long enough to be beyond doubt.
@@ -55,14 +62,16 @@ struct State {
 struct Version {
     path: PathBuf,
     table: Arc<SubscriberTable>,
+    /// The fingerprint of the config's mapping with this table.
+    mapping: u64,
     trusted_from: Instant,
 }
 
 impl Version {
-    /// `rows` is how many the table before it had.
-    fn doubt(&self, rows: usize) -> Option<TableProblem> {
+    fn doubt(&self, Earlier { rows, mapping }: Earlier) -> Option<TableProblem> {
         let sign = match self.table.rows() {
             _ if Instant::now() >= self.trusted_from => return None,
+            same if same == rows && mapping == Some(self.mapping) => return None,
             0 => "has no rows".into(),
             _ if self.table.ends_in_mid_line() => "has no line break after its last row".into(),
             left if left * 10 < rows * 9 => format!("has {} where it had {rows}", counted(left as u64, "row")),
@@ -101,11 +110,13 @@ impl TableWatch {
         self.shared.lock().problem.clone()
     }
 
-    /// Gives up the table if it looks cut beside the one that a checkpoint was counted with, which had this many rows.
-    pub fn compare(&self, rows: usize) {
+    /// Gives up the table if it looks cut beside the one that a checkpoint was counted with, which had this many rows and
+    /// gave its mapping this fingerprint.
+    pub fn compare(&self, rows: usize, mapping: u64) {
+        let earlier = (rows > 0).then_some(Earlier { rows, mapping: Some(mapping) });
         let mut state = self.shared.lock();
-        if let Some(problem) = state.taken.as_ref().and_then(|version| version.doubt(rows)) {
-            *state = State { taken: None, rows, problem: Some(problem) };
+        if let Some(problem) = state.taken.as_ref().and_then(|version| version.doubt(earlier?)) {
+            *state = State { taken: None, earlier, problem: Some(problem) };
         }
     }
 }
@@ -118,7 +129,7 @@ impl Shared {
     /// Takes what the file holds now, unless it is bad or looks cut.
     fn offer(&self, read: &Result<Version, TableProblem>) {
         let mut state = self.lock();
-        let doubt = |version: &Version| version.doubt(state.rows);
+        let doubt = |version: &Version| version.doubt(state.earlier?);
         let is_taken =
             |version: &Version| state.taken.as_ref().is_some_and(|it| Arc::ptr_eq(&it.table, &version.table));
         let problem = match read {
@@ -129,7 +140,7 @@ impl Shared {
                 let rows = version.table.rows();
                 let changed = if state.taken.is_some() { "changed " } else { "" };
                 info!("read the {changed}subscriber table {}: {}", version.path.display(), counted(rows as u64, "row"));
-                (state.taken, state.rows) = (Some(version.clone()), rows);
+                (state.taken, state.earlier) = (Some(version.clone()), Some(Earlier { rows, mapping: None }));
                 _ = self.changed.try_send(());
                 None
             }
@@ -197,6 +208,12 @@ impl File {
             }
         };
         let age = self.seen.and_then(|(written, _)| written.elapsed().ok()).unwrap_or_default();
-        Ok(Version { path: self.path.clone(), table, trusted_from: Instant::now() + STAND_STILL.saturating_sub(age) })
+        let mapping = self.mapping.with_table(table.clone()).fingerprint();
+        Ok(Version {
+            path: self.path.clone(),
+            table,
+            mapping,
+            trusted_from: Instant::now() + STAND_STILL.saturating_sub(age),
+        })
     }
 }

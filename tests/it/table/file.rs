@@ -56,13 +56,10 @@ fn a_service_that_starts_without_a_good_table_waits_for_one() {
     job.produce(&[Record::new("sim", at("10:00:00"), 5)]);
     let service = job.start(&[]);
     wait_for_health(&service, "error", "cannot read");
-    for (rows, cause) in [("match,subscriber\nsim,A\nsim,B\n", "line 3"), (&WHOLE[..WHOLE.len() - 2], "no line break")]
-    {
-        write(&job, rows);
-        service.wait_for_log(cause);
-        wait_for_health(&service, "error", cause);
-        assert_eq!((service.get("/-/ready").0, job.committed()), (503, 0));
-    }
+    write(&job, "match,subscriber\nsim,A\nsim,B\n");
+    service.wait_for_log("line 3");
+    wait_for_health(&service, "error", "line 3");
+    assert_eq!((service.get("/-/ready").0, job.committed()), (503, 0));
     write(&job, WHOLE);
     job.wait_committed(&service);
     wait_for_health(&service, "ok", "up to date");
@@ -109,13 +106,29 @@ fn commands_that_end_refuse_a_bad_table() {
 #[test]
 fn a_run_that_is_to_end_waits_out_a_file_that_looks_cut() {
     let job = Job::new(1).with(TABLE);
+    write(&job, WHOLE);
+    job.catch_up();
     job.produce(&[Record::new("sim", at("10:00:00"), 5)]);
     write(&job, &WHOLE[..WHOLE.len() - 2]);
     let run = job.start(&["--until-end"]);
     run.wait_for_log("no line break");
-    write(&job, WHOLE);
+    write(&job, WHOLE.trim_end());
+    run.wait_for_log("reading 1 partition");
     run.wait().succeeds();
     assert_eq!(totals(&job), "cust123 5");
+}
+
+#[test]
+fn a_first_or_unchanged_table_needs_no_last_line_break() {
+    let job = Job::new(1).with(TABLE);
+    for _ in 0..2 {
+        write(&job, WHOLE.trim_end());
+        let service = job.start(&[]);
+        count(&job, &service, 5);
+        assert!(!service.log().contains("no line break"), "{}", service.log());
+        service.stop().succeeds();
+    }
+    assert_eq!(totals(&job), "cust123 10");
 }
 
 #[test]
