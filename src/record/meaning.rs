@@ -226,16 +226,7 @@ impl<'a> Line<'a> {
         match dating {
             Dating::Unneeded => return Ok((0, false)),
             Dating::Checked if value.is_absent() => return Ok((0, false)),
-            Dating::Kafka(stamp) if value.is_absent() && is_kafka_time(stamp) => {
-                return Ok((stamp, false));
-            }
-            Dating::Kafka(stamp) if value.is_absent() => {
-                let message = format!(
-                    "it has no time, and its Kafka timestamp {stamp} is none in milliseconds: have the producer set \
-                     one, or set the topic's message.timestamp.type to LogAppendTime"
-                );
-                return Err(Fault::new(Reason::Time, message));
-            }
+            Dating::Kafka(stamp) if value.is_absent() => return Ok((kafka_time(stamp)?, false)),
             _ => {}
         }
         let own = match number.and_then(|count| self.mapping.times.usual_epoch(count)) {
@@ -243,7 +234,15 @@ impl<'a> Line<'a> {
             None if matches!(dating, Dating::Checked) && last.is_in_its_hour(self.text(Role::Time)) => 0,
             None => self.unusual_time(last)?,
         };
+        // Collectors write 0 for a time that the exporter did not send.
+        let is_none = own == 0 && self.mapping.flows.is_some();
         match dating {
+            Dating::Kafka(stamp) if is_none => Ok((kafka_time(stamp)?, false)),
+            Dating::Own if is_none => Err(self.fault(
+                Reason::Time,
+                Role::Time,
+                "is no time: set `time` under [input.fields] to another field",
+            )),
             Dating::Kafka(stamp) if own - stamp > FUTURE && is_kafka_time(stamp) => Ok((stamp, true)),
             Dating::Checked => Ok((0, false)),
             _ => Ok((own, false)),
@@ -281,4 +280,17 @@ impl<'a> Line<'a> {
         };
         Fault::new(Reason::MissingField, message)
     }
+}
+
+/// The time of a record that has none of its own.
+#[inline]
+fn kafka_time(stamp: Millis) -> Result<Millis, Fault> {
+    if is_kafka_time(stamp) {
+        return Ok(stamp);
+    }
+    let message = format!(
+        "it has no time, and its Kafka timestamp {stamp} is none in milliseconds: have the producer set one, or set \
+         the topic's message.timestamp.type to LogAppendTime"
+    );
+    Err(Fault::new(Reason::Time, message))
 }

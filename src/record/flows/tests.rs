@@ -93,3 +93,19 @@ fn goflow2_is_read_under_the_names_of_either_version() {
     let usage = Usage { down_bytes: 6400, down_packets: 128, records: 1, ..Usage::default() };
     assert_eq!(Vec::from_iter(found.records.iter().map(|record| (record.time, record.usage))), [(MARCH, usage); 5]);
 }
+
+#[test]
+fn a_flow_that_is_dated_0_takes_its_kafka_timestamp() {
+    let goflow2 = mapping(&format!("layout = 'goflow2'\n{NETWORKS}"));
+    for flow in [
+        r#"{"time_flow_end_ns":0,"bytes":100,"src_addr":"::1","dst_addr":"100.64.0.7"}"#,
+        r#"{"time_flow_end_ns":"0","bytes":100,"src_addr":"::1","dst_addr":"100.64.0.7"}"#,
+        r#"{"TimeFlowEnd":0,"Bytes":100,"SrcAddr":"::1","DstAddr":"100.64.0.7"}"#,
+    ] {
+        let (mut parser, mut found) = (Parser::new(&goflow2), Collected::default());
+        parser.message(Some(flow.as_bytes()), MARCH, &mut found);
+        parser.message(Some(flow.as_bytes()), 0, &mut found);
+        assert_eq!(Vec::from_iter(found.records.iter().map(|record| record.time)), [MARCH], "{flow}");
+        assert_eq!(found.rejects.len(), 1, "{flow}");
+    }
+}
