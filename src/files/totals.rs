@@ -64,7 +64,8 @@ impl Totals {
                     || read(parser, &row.text).is_ok();
                 // Even totals that are out of date have a row that is as heavy as the heaviest record.
                 let is_light = usage.total_bytes() < self.others.heaviest;
-                self.others.rows == 0 || !subscriber.with_bytes(is_label) || (is_light && is_like_a_record)
+                let may_be_one = is_light && is_like_a_record && !subscriber.with_bytes(says_subtotal);
+                self.others.rows == 0 || !subscriber.with_bytes(is_label) || may_be_one
             };
             for Row { text, record, .. } in rows.extract_if(.., is_subscriber) {
                 others.add_row(record.usage);
@@ -113,6 +114,11 @@ fn may_be_a_name(label: &[u8]) -> bool {
     let mut words = label.split(|&byte| byte == b' ');
     let (first, last) = (words.next().unwrap_or_default(), words.next_back());
     [&b"total"[..], b"sum"].iter().any(|word| first.eq_ignore_ascii_case(word)) && last.is_some_and(|it| !is_label(it))
+}
+
+/// Nobody is called that, however many rows are.
+fn says_subtotal(label: &[u8]) -> bool {
+    label.windows(8).any(|part| part.eq_ignore_ascii_case(b"subtotal"))
 }
 
 /// The row's record, or why it was rejected.

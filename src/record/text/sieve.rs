@@ -6,10 +6,10 @@ use crate::record::Usage;
 
 /// Compared without regard to ASCII case.
 #[rustfmt::skip]
-const WORDS: [&str; 27] = [
+const WORDS: [&str; 28] = [
     "total", "totals", "subtotal", "subtotals", "sub-total", "sum", "totale", "totaal", "totalt", "sous-total", "somme",
     "suma", "razem", "toplam", "summe", "gesamt", "gesamtsumme", "zwischensumme", "ergebnis", "gesamtergebnis",
-    "итого", "Итого", "ИТОГО", "итог", "Итог", "всего", "Всего",
+    "result", "итого", "Итого", "ИТОГО", "итог", "Итог", "всего", "Всего",
 ];
 
 /// Chinese, Japanese and Korean have no space before these.
@@ -117,6 +117,7 @@ fn a_label_is_a_whole_word_at_either_end_of_a_cell() {
         "TOTAL:",
         "\"Grand total\"",
         "North Subtotal",
+        "North Result",
         "137 Total",
         "Sum (March)",
         "Итого",

@@ -90,6 +90,12 @@ fn rows_that_may_be_totals_or_subscribers_are_rejected_and_kept_until_the_user_s
 }
 
 #[test]
+fn subtotals_of_only_the_light_rows_are_no_subscriber() {
+    let file = "A,1,2\nB,3,4\nSubtotal,4,6\nC,50,50\nD,1,1\nSubtotal,51,51\nE,500,500\n";
+    sum(file, "").exits(1).says(&["in:3: `Subtotal` is labelled as a total", "2 rejected"]);
+}
+
+#[test]
 fn subtotals_that_are_out_of_date_fail_the_call() {
     let file = "A,1,1\nB,2,2\nSubtotal,3,3\nC,50,50\nD,5,5\nE,1,1\nSubtotal,55,55\n";
     sum(file, "").exits(1).says(&["in:7: `Subtotal` is labelled as a total"]);
