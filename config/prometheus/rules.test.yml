@@ -209,3 +209,105 @@ tests:
             exp_annotations:
               summary: bad cannot take up its subscriber table
               description: Changes to the file are not applied. The log and the page name the cause.
+
+  - name: a transaction that stays open is reported, and one that ends is not
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_blocked_records{job="bad", instance="a"}', values: 0x4 50000x10 }
+      - { series: 'flowtally_blocked_records{job="good", instance="a"}', values: 0x6 900 900 0x6 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: FlowtallyInputBlocked }
+      - eval_time: 8m
+        alertname: FlowtallyInputBlocked
+        exp_alerts:
+          - exp_labels: { severity: critical, job: bad }
+            exp_annotations:
+              summary: An open transaction blocks the input of bad
+              description: >-
+                The records behind it are not counted, and their windows stay open. The log and the page name the partition.
+
+  - name: a feed that stays rejected is reported, and one bad message is not
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_rejected_in_a_row{job="bad", instance="a"}', values: 0x4 20x10 }
+      - { series: 'flowtally_rejected_in_a_row{job="good", instance="a"}', values: 1x6 50 0x6 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: FlowtallyFeedRejected }
+      - eval_time: 8m
+        alertname: FlowtallyFeedRejected
+        exp_alerts:
+          - exp_labels: { severity: critical, job: bad }
+            exp_annotations:
+              summary: bad rejects all its records
+              description: >-
+                The feed has changed, and bills are short. `flowtally check` shows how records are read.
+
+  - name: a state at four fifths of its limit is reported
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_state_entries{job="bad", instance="a"}', values: 700x4 850x10 }
+      - { series: 'flowtally_state_entries{job="good", instance="a"}', values: 790x15 }
+      - { series: 'flowtally_state_entries_limit{job="bad", instance="a"}', values: 1000x15 }
+      - { series: 'flowtally_state_entries_limit{job="good", instance="a"}', values: 1000x15 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: FlowtallyStateNearLimit }
+      - eval_time: 8m
+        alertname: FlowtallyStateNearLimit
+        exp_alerts:
+          - exp_labels: { severity: warning, job: bad }
+            exp_annotations:
+              summary: The state of bad nears the limit at which it stops
+              description: >-
+                Raise [limits] entries if there is memory for it, or use more shares.
+
+  - name: a saturated sum is reported
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_saturated{job="bad", instance="a"}', values: 0x4 1x10 }
+      - { series: 'flowtally_saturated{job="good", instance="a"}', values: 0x15 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: FlowtallySumSaturated }
+      - eval_time: 8m
+        alertname: FlowtallySumSaturated
+        exp_alerts:
+          - exp_labels: { severity: critical, job: bad }
+            exp_annotations:
+              summary: A sum of bad has reached 2^64-1
+              description: >-
+                It stays there. `flowtally totals --top 10` shows whose it is.
+
+  - name: many ambiguous RADIUS reports are reported, and a few are not
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_radius_ambiguous_reports_total{job="bad", instance="a"}', values: 0x10 0+50x20 }
+      - { series: 'flowtally_radius_ambiguous_reports_total{job="good", instance="a"}', values: 0+1x30 }
+      - { series: 'flowtally_records_total{job="bad", instance="a", outcome="counted"}', values: 0+1000x30 }
+      - { series: 'flowtally_records_total{job="good", instance="a", outcome="counted"}', values: 0+1000x30 }
+    alert_rule_test:
+      - { eval_time: 10m, alertname: FlowtallyRadiusAmbiguous }
+      - eval_time: 25m
+        alertname: FlowtallyRadiusAmbiguous
+        exp_alerts:
+          - exp_labels: { severity: warning, job: bad }
+            exp_annotations:
+              summary: Over 1% of the RADIUS reports of bad are ambiguous
+              description: >-
+                They are given the lower bill. Check the counters and session ids of the NASes.
+
+  - name: RADIUS bytes that are left out are reported, but not when counting begins
+    interval: 1m
+    input_series:
+      - { series: 'flowtally_radius_left_out_bytes_total{job="bad", instance="a"}', values: 0x130 0+500x20 }
+      - { series: 'flowtally_radius_left_out_bytes_total{job="good", instance="a"}', values: 0+500x20 10000x130 }
+      - { series: 'flowtally_traffic_bytes_total{job="bad", instance="a", direction="up"}', values: 0+1000x150 }
+      - { series: 'flowtally_traffic_bytes_total{job="good", instance="a", direction="up"}', values: 0+1000x150 }
+    alert_rule_test:
+      - { eval_time: 15m, alertname: FlowtallyRadiusBytesLeftOut }
+      - eval_time: 140m
+        alertname: FlowtallyRadiusBytesLeftOut
+        exp_alerts:
+          - exp_labels: { severity: warning, job: bad }
+            exp_annotations:
+              summary: bad leaves out bytes of RADIUS sessions
+              description: >-
+                Sessions had used them before their first report here. See radius.from_zero and radius.expire.

@@ -116,3 +116,68 @@ groups:
           description: >-
             They are dated over an hour after their Kafka timestamp, and are booked at that timestamp.
             Check the producers' clocks, and [input] timezone.
+
+      - alert: FlowtallyInputBlocked
+        expr: sum by (job) (flowtally_blocked_records) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "An open transaction blocks the input of {{ $labels.job }}"
+          description: >-
+            The records behind it are not counted, and their windows stay open. The log and the page name the partition.
+
+      # The gauge is in the checkpoint, so this goes on firing through a restart or a silence, until a good record comes.
+      - alert: FlowtallyFeedRejected
+        expr: max by (job) (flowtally_rejected_in_a_row) >= 10
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.job }} rejects all its records"
+          description: >-
+            The feed has changed, and bills are short. `flowtally check` shows how records are read.
+
+      - alert: FlowtallyStateNearLimit
+        expr: max by (job) (flowtally_state_entries / flowtally_state_entries_limit) >= 0.8
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The state of {{ $labels.job }} nears the limit at which it stops"
+          description: >-
+            Raise [limits] entries if there is memory for it, or use more shares.
+
+      - alert: FlowtallySumSaturated
+        expr: max by (job) (flowtally_saturated) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "A sum of {{ $labels.job }} has reached 2^64-1"
+          description: >-
+            It stays there. `flowtally totals --top 10` shows whose it is.
+
+      - alert: FlowtallyRadiusAmbiguous
+        expr: >-
+          sum by (job) (rate(flowtally_radius_ambiguous_reports_total[10m]))
+          / sum by (job) (rate(flowtally_records_total{outcome="counted"}[10m])) > 0.01
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Over 1% of the RADIUS reports of {{ $labels.job }} are ambiguous"
+          description: >-
+            They are given the lower bill. Check the counters and session ids of the NASes.
+
+      # The first sessions had begun before counting did, so the first two hours do not count.
+      - alert: FlowtallyRadiusBytesLeftOut
+        expr: >-
+          sum by (job) (rate(flowtally_radius_left_out_bytes_total[10m]))
+          / sum by (job) (rate(flowtally_traffic_bytes_total[10m])) > 0.01
+          and sum by (job) (flowtally_traffic_bytes_total offset 2h) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} leaves out bytes of RADIUS sessions"
+          description: >-
+            Sessions had used them before their first report here. See radius.from_zero and radius.expire.

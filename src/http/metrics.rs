@@ -28,6 +28,8 @@ pub async fn scrape(State(app): Shared) -> impl IntoResponse {
     records(&mut out, &app.config, &status);
     if let Some(view) = &status.view {
         state(&mut out, &app.config, view);
+        out.metric("blocked_records", "Input messages behind a transaction that has been open for unusually long.")
+            .count(&[], status.blocking.messages());
         for WindowView { window, open, closed, .. } in &view.windows {
             let places = window.top.min(MAX_TOP);
             out.metric("top_places", "Places of the window's top list that have a series.")
@@ -126,6 +128,7 @@ fn state(out: &mut Exposition, config: &Config, view: &View) {
     out.metric("state_entries", "Sums and remembered ids in the fullest share.").count(&[], view.entries);
     out.metric("state_entries_limit", "The entries at which the service stops.")
         .count(&[], config.rules.limits.entries);
+    out.metric("rejected_in_a_row", "Records rejected since the last good one.").count(&[], view.rejected_in_a_row);
     out.metric("saturated", "Whether a sum has reached 2^64-1.").count(&[], view.saturated.into());
     for window in &view.windows {
         out.metric("open_windows", "Windows that hold sums and are not yet published.")

@@ -50,6 +50,7 @@ fn an_open_transaction_shows_everywhere_and_holds_its_window() {
     let service = job.start(&[]);
     wait_for_health(&service, "error", "an open transaction holds back 50001 messages");
     assert_eq!(service.metric("flowtally_lag_records", &[]), 50_001.0);
+    assert_eq!(service.metric("flowtally_blocked_records", &[]), 50_001.0);
     bill(&job, record.time).says(&["too low", "open transaction", &job.input]);
     service.stop();
     job.start(&["--until-end", "--close-windows"]).wait().exits(1).says(&["open transaction", "50001"]);
@@ -99,6 +100,7 @@ fn a_feed_that_is_no_longer_understood_is_an_error_and_its_bill_says_so() {
     for _ in 0..2 {
         let service = job.start(&[]);
         wait_for_health(&service, "error", "the last 20 records were all rejected");
+        assert_eq!(service.metric("flowtally_rejected_in_a_row", &[]), 20.0);
         service.stop();
     }
     bill(&job, then).says(&["too low", "20 records rejected", &job.topic("rejects")]);

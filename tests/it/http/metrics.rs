@@ -100,7 +100,7 @@ fn a_million_subscribers_and_ever_new_leaders_stay_within_the_stated_number_of_s
     let job = Job::new(4).with(&format!("{LONG_WINDOW}\n[[alert]]\nname = 'heavy'\nwindow = 'long'\nabove = '1 kB'"));
     let service = job.start(&[]);
     let (shares, partitions, windows, places, alerts) = (1, 4, 1, 10, 1);
-    let bound = 50 + shares + partitions + windows * (9 + 2 * places) + alerts * 103;
+    let bound = 52 + shares + partitions + windows * (9 + 2 * places) + alerts * 103;
     for round in 0..4 {
         let bytes = |n: u64| if n.is_multiple_of(1000) { 1000 + n } else { 1 };
         let numbers = round * 250_000..(round + 1) * 250_000;
