@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::exchange::Progress;
 use super::memory::{Pacer, Recall};
-use super::time::{Ending, Survey, Timekeeper};
+use super::time::{Due, Ending, Survey, Timekeeper, Touch};
 use super::view::TimeView;
 use super::{Index, Lane, LaneId, Part, Partition, Rows, Shape, Span, Summary, Timing, WindowSet};
 use crate::format::storable;
@@ -90,7 +90,8 @@ impl Coordinator {
         shares: u16,
         timing: &Timing,
     ) -> Decision {
-        let watermark = time.watermark.map(|watermark| watermark.min(self.pacer.booked_to()));
+        let mut rule = self.time.due(&time, survey, &self.touches(lanes), lanes, !self.full.is_empty(), timing);
+        rule.to = rule.to.min(self.pacer.booked_to().saturating_sub(time.grace));
         let mut decision = Decision::default();
         let lacks_records = self.time.lacks_records(timing);
         let mut room = MOST_CLOSING.saturating_sub(self.closing.len());
@@ -100,17 +101,18 @@ impl Coordinator {
                 decision.until.push((id, until));
             }
             let is_over = until == Millis::MIN;
-            let due = if is_over || survey.ending == Ending::CloseWindows {
+            let is_forced = is_over || survey.ending == Ending::CloseWindows;
+            let due = if is_forced {
                 self.open(id, &lane.window.shape, Millis::MIN).take(room).collect()
             } else {
-                watermark
-                    .map_or(Vec::new(), |watermark| self.due(id, &lane.window.shape, watermark, &time, timing, room))
+                self.due(id, &lane.window.shape, &rule, timing, room)
             };
             room = room.saturating_sub(due.len());
             // After the last record of all, a window is whole if any clock has passed it.
             let whole_to = if is_over { time.watermark } else { time.highest_clock() };
             for &span in &due {
-                let partial = whole_to < Some(span.end) || lacks_records(span);
+                let may_be_short = !is_forced && rule.may_be_short.contains(&(id, span));
+                let partial = whole_to < Some(span.end) || lacks_records(span) || may_be_short;
                 self.open.entry(id).or_default().remove(lane.window.shape.range(span));
                 let (top, summary) = (lane.window.top, Summary::default());
                 self.closing.insert((id, span.start), Gathering { missing: shares, top, partial, summary });
@@ -134,29 +136,30 @@ impl Coordinator {
 
     /// The lane's windows that are over, oldest first. Only `room` of them are far behind the watermark. Those near it
     /// do not wait for room, so that a flood of old windows holds up no current one.
-    fn due(
-        &self,
-        id: LaneId,
-        shape: &Shape,
-        watermark: Millis,
-        time: &TimeView,
-        timing: &Timing,
-        room: usize,
-    ) -> Vec<Span> {
+    fn due(&self, id: LaneId, shape: &Shape, rule: &Due, timing: &Timing, room: usize) -> Vec<Span> {
         let Some(open) = self.open.get(&id) else { return Vec::new() };
-        // The windows that start before this one ended over `max_grace` ago.
-        let near = shape.covering_range(watermark.saturating_sub(timing.max_grace + 1).max(0)).start;
-        let mut far = WindowSet::default();
-        open.within(Span { start: Millis::MIN, end: near }).for_each(|range| far.insert(range));
-        // A window far behind may be in a backfill, which the watermark does not wait for.
-        let touched = self.touched.values().filter_map(|of_share| of_share.get(&id));
-        touched.flat_map(WindowSet::ranges).for_each(|range| far.remove(range));
-        let is_over = |span: &Span| watermark.saturating_sub(span.end) >= time.grace;
-        far.from(shape, Millis::MIN)
-            .take(room)
-            .chain(open.from(shape, near).take(MOST_CLOSING))
-            .take_while(is_over)
-            .collect()
+        // The start of the first window that ends after a time.
+        let after = |time: Millis| shape.covering_range(time).start;
+        let mut over = WindowSet::default();
+        open.within(Span { start: Millis::MIN, end: after(rule.to.max(0)) }).for_each(|range| over.insert(range));
+        for (_, ends) in rule.held.iter().filter(|(lane, _)| *lane == id) {
+            over.remove(Span { start: after(ends.start() - 1), end: after(*ends.end()) });
+        }
+        let near = after(rule.to.saturating_sub(timing.max_grace).max(0));
+        let far = over.from(shape, Millis::MIN).take_while(|span| span.start < near).take(room);
+        far.chain(over.from(shape, near).take(MOST_CLOSING)).take_while(|span| span.end <= rule.to).collect()
+    }
+
+    /// The windows that got records in the shares' last commits.
+    fn touches(&self, lanes: &[Lane]) -> Vec<Touch> {
+        let mut touches = Vec::new();
+        for (&lane, touched) in self.touched.values().flatten() {
+            let shape = &lanes[lane].window.shape;
+            for range in touched.ranges() {
+                touches.push(Touch { lane, first: shape.at(range.start), last: shape.at(range.end - 1) });
+            }
+        }
+        touches
     }
 
     /// What [`Lane::until`] should be now.

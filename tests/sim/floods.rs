@@ -32,7 +32,8 @@ fn largest(script: &mut Script, time: i64) -> (usize, usize) {
 fn late_lines_under_a_hopping_window_are_corrected_in_steps() {
     let mut script = hopping(30 * SECOND);
     script.put(0, "A", TEN - 2 * DAY, 1);
-    largest(&mut script, MINUTE);
+    // The last of its windows may be a backfill's, and waits for quiet.
+    largest(&mut script, 16 * MINUTE);
     flood(&mut script, 50, |n| (format!("late{n}"), TEN - 2 * DAY));
     assert!(largest(&mut script, MINUTE).0 < 11_000);
     assert_eq!(script.of_kind(Kind::Correction).count(), 50 * 2880);

@@ -15,6 +15,7 @@ mod stops;
 mod terms;
 mod time_rules;
 mod time_scenarios;
+mod time_slips;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

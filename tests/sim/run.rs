@@ -176,10 +176,11 @@ impl Run {
         }
         catch_up(cluster);
         // Until here every window was closed by the clocks, so only a gap or the config makes one partial,
-        // unless it was over before the traffic began.
+        // unless it was over before the traffic began, or so far behind that its records were taken for a backfill.
         if !self.plan.reconfigures && !self.plan.expires {
+            let far_behind = |now: i64| (now - 2 * cluster.rules.timing.max_grace).max(MIDNIGHT - 60_000);
             assert!(
-                cluster.rows().all(|(_, row)| !row.partial || row.span().end <= MIDNIGHT - 60_000),
+                cluster.rows().all(|(now, row)| !row.partial || row.span().end <= far_behind(now)),
                 "a whole window is flagged as partial"
             );
         }
@@ -192,8 +193,11 @@ impl Run {
             // Left alone for long enough, even clocks that stand in 1970 close every window.
             cluster.now += 60 * 365 * 86_400_000;
             cluster.settle(Ending::NotYet);
-            cluster.now += 401 * 86_400_000;
-            cluster.settle(Ending::NotYet);
+            // Each leap of the wall clock is believed only at the next look.
+            for _ in 0..3 {
+                cluster.now += 401 * 86_400_000;
+                cluster.settle(Ending::NotYet);
+            }
             // Only what is known of each NAS stays.
             let remembered = cluster.shares().map(|share| cluster.share(share).ledger.buckets.size().remembered);
             assert!(remembered.sum::<u64>() <= if self.plan.feed == Feed::Radius { 3 } else { 0 });

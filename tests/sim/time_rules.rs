@@ -154,8 +154,9 @@ fn a_backfill_beside_live_traffic_gives_ordinary_windows() {
                 script.traffic(1, old);
             }
         });
-        script.run(10 * SECOND, |script, now| script.traffic(0, now));
-        assert_eq!((script.sums(Kind::Summary).len(), script.sums(Kind::Correction)), (8 + 1, vec![]));
+        script.run(20 * SECOND, |script, now| script.traffic(0, now));
+        // The window in which it has stopped waits longer.
+        assert_eq!((script.sums(Kind::Summary).len(), script.sums(Kind::Correction)), (7 + 1, vec![]));
     });
 }
 
@@ -164,12 +165,12 @@ fn an_empty_window_is_not_closed_and_a_stray_spoils_only_its_own() {
     play(1, Rules::default(), |script| {
         script.run(MINUTE - SECOND, |script, now| script.traffic(0, now));
         script.put(0, "stray", TEN - DAY, 1);
-        script.wait(5 * MINUTE);
-        assert_eq!(script.sums(Kind::Summary), [(minute(TEN - DAY), 1), (minute(TEN), 590)]);
+        script.wait(16 * MINUTE);
+        assert_eq!(script.sums(Kind::Summary), [(minute(TEN), 590), (minute(TEN - DAY), 1)]);
         for time in [TEN - DAY - MINUTE, TEN - DAY, TEN - DAY + MINUTE, TEN + MINUTE] {
             script.put(0, "A", time, 7);
         }
-        script.wait(MINUTE);
+        script.wait(16 * MINUTE);
         assert_eq!(
             (script.sums(Kind::Summary).len(), script.sums(Kind::Correction)),
             (5, vec![(minute(TEN - DAY), 7)])

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::median;
 use crate::engine::{Gap, Offset, Read, Span};
 use crate::format::storable;
 use crate::record::Millis;
@@ -62,6 +63,9 @@ impl Clock {
     /// A busy partition always has a few records on their way. It is at its end all the same if it has been
     /// moving for `lookback`, and has got as far as the end of that long ago. A burst after silence is not.
     pub fn survey(&mut self, end: Offset, now: Millis, lookback: Millis) -> Option<Span> {
+        // The wall clock may have been set back.
+        self.heard = self.heard.min(now);
+        self.ends.retain(|(seen, _)| *seen <= now);
         self.ends.push_back((now, end));
         while self.ends.get(1).is_some_and(|(seen, _)| now - seen >= lookback) {
             self.ends.pop_front();
@@ -95,9 +99,12 @@ impl Clock {
     /// A backlog shows that a silence was an outage, so the time that ran on through it does not count.
     pub fn time(&self, now: Millis) -> Option<Millis> {
         let run_on = |(time, run): &(Millis, Option<Millis>)| time + run.filter(|_| !self.has_backlog).unwrap_or(0);
-        let mut times: Vec<_> = self.times.iter().map(run_on).collect();
-        times.sort_unstable();
-        times.get(times.len() / 2).map(|&median| median.min(now))
+        median(self.times.iter().map(run_on).collect()).map(|median| median.min(now))
+    }
+
+    /// The last wall time that it knows of.
+    pub fn seen(&self) -> Millis {
+        self.run_to.max(self.heard)
     }
 
     pub fn is_quiet(&self, now: Millis, idle: Millis) -> bool {

@@ -61,7 +61,13 @@ fn coordinator(old: v1::Coordinator, index: &v1::Index) -> v2::Coordinator {
     let pacer = v2::Pacer { waiting: Vec::new(), newest: latest, folds_case: false, swept: pacer.swept };
     // Where a feed that has had records began is not known, so no window is taken to lie before that.
     let feed_start = v2::FeedStart { openings: Vec::new(), reached: latest.map(|_| i64::MIN) };
-    let time = v2::Timekeeper { clocks: time.clocks, grace: time.grace, gaps: time.gaps, feed_start };
+    let time = v2::Timekeeper {
+        clocks: time.clocks,
+        grace: time.grace,
+        gaps: time.gaps,
+        feed_start,
+        backfill: v2::Backfill::default(),
+    };
     let open_in = |id: usize| open.iter().filter(move |(lane, _)| *lane == id).map(|(_, span)| span);
     let open = index.lanes.iter().enumerate().map(|(id, lane)| (id, lanes::set(&lane.window, open_in(id)))).collect();
     let closing = closing.into_iter().map(|((lane, span), gathering)| ((lane, span.start), gathering)).collect();

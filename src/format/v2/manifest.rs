@@ -124,6 +124,27 @@ pub struct Timekeeper {
     pub grace: Grace,
     pub gaps: Vec<Span>,
     pub feed_start: FeedStart,
+    pub backfill: Backfill,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Backfill {
+    pub reached: Option<i64>,
+    pub reaching: Vec<(i64, i64)>,
+    pub fills: Vec<Fill>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Fill {
+    pub touch: Touch,
+    pub heard: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Touch {
+    pub lane: usize,
+    pub first: Span,
+    pub last: Span,
 }
 
 #[derive(Serialize, Deserialize)]
