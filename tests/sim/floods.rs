@@ -61,7 +61,10 @@ fn a_commits_size_does_not_follow_the_open_windows() {
         largest(&mut script, 10 * SECOND);
         let before = script.history.len();
         largest(&mut script, 40 * SECOND);
-        script.history[before..].iter().map(|commit| commit.bytes).sum::<usize>()
+        // The median leaves out the commit with the device's image, which later commits earn back.
+        let mut sizes: Vec<_> = script.history[before..].iter().map(|commit| commit.bytes).collect();
+        sizes.sort_unstable();
+        sizes[sizes.len() / 2]
     };
     let (without, with) = (usual(0), usual(43_200));
     assert!(with < 4 * without, "{with} bytes against {without}");

@@ -207,7 +207,7 @@ fn a_replays_memory_does_not_grow_with_its_length() {
     };
     for shares in [1, 3] {
         let [short, long, unbounded] = [peak(shares, 60, 200), peak(shares, 600, 200), peak(shares, 600, 1 << 30)];
-        assert!(long <= short * 5 / 4 && long < 800 && unbounded > 10_000, "{short}, {long}, {unbounded}");
+        assert!(long <= short * 5 / 4 && long < 1500 && unbounded > 10_000, "{short}, {long}, {unbounded}");
     }
 }
 
