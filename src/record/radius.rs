@@ -52,7 +52,9 @@ impl Radius {
     }
 
     pub fn nas(line: Line<'_>) -> NasId {
-        let name = NAS_ROLES.into_iter().find(|&role| !line.value(role).is_absent()).map(|role| line.text(role));
+        let mut names = NAS_ROLES.into_iter().filter(|&role| !line.value(role).is_absent()).map(|role| line.text(role));
+        // A NAS that does not know its own address sends the unspecified one.
+        let name = names.find(|name| !matches!(*name, b"0.0.0.0" | b"::"));
         xxhash_rust::xxh3::xxh3_64(name.unwrap_or_default()).max(1)
     }
 

@@ -132,6 +132,8 @@ fn each_kind_of_name_tells_nases_apart_and_can_be_reversed() {
     let reports: Vec<_> = (0..).zip(names).flat_map(session).collect();
     assert_bills("", &reports, "ann\t7000\n");
     assert_bills("input.radius.reversed = ['2001:db8:0::1', 'ap2']", &reports, "ann\t2000\n");
+    let unspecified: Vec<_> = reports.into_iter().map(|report| with("NAS-IP-Address", "0.0.0.0", report)).collect();
+    assert_bills("", &unspecified, "ann\t7000\n");
 }
 
 #[test]
