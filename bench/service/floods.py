@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
 from service.instance import Instance, Job, wait_until
 
@@ -56,6 +57,11 @@ def floods(new_job: Callable[[str, int], Job]) -> Iterator[str]:
 
 def flood(job: Job, case: Case, messages: int) -> str:
     producer, now = Producer({"bootstrap.servers": job.brokers, "linger.ms": 0}), int(time.time())
+    allow = ConfigEntry("message.timestamp.after.max.ms", str(2**62), incremental_operation=AlterConfigOpType.SET)
+    topic = ConfigResource(ResourceType.TOPIC, job.name, incremental_configs=[allow])
+    admin = AdminClient({"bootstrap.servers": job.brokers})
+    for change in admin.incremental_alter_configs([topic]).values():
+        change.result()
     # These close the windows for which the late lines come.
     for seconds in (now - 3 * DAY, *[now] * 40):
         for partition in (0, 1):
@@ -75,7 +81,10 @@ def flood(job: Job, case: Case, messages: int) -> str:
     while time.perf_counter() < end:
         subscriber = f"other{len(waits)}"
         producer.produce(job.name, line(subscriber, int(time.time())), partition=1)
+        producer.flush()
         waits.append(wait_until(partial(knows, instance, subscriber)))
+    # A message that the broker refused would cost nothing.
+    wait_until(lambda: instance.metric("input_bytes_total") > messages * case.lines * len(case.line(0, now)))
     commits = instance.metric("commits_total") - commits
     written = instance.metric("state_written_bytes_total") - written
     return f"{instance.megabytes(peak=True):.0f} | {written / commits / 1e6:.2f} | {max(waits):.1f}"

@@ -50,7 +50,7 @@ fn scattered_times_open_millions_of_windows_that_close_in_steps() {
 }
 
 #[test]
-fn a_commits_size_does_not_follow_the_open_windows() {
+fn a_commit_does_not_repeat_the_open_windows() {
     let usual = |open: i64| {
         let mut script = Script::new(1, 1, with_shape(Shape::tumbling(MINUTE)));
         largest(&mut script, 5 * SECOND);
@@ -67,5 +67,6 @@ fn a_commits_size_does_not_follow_the_open_windows() {
         sizes[sizes.len() / 2]
     };
     let (without, with) = (usual(0), usual(43_200));
-    assert!(with < 4 * without, "{with} bytes against {without}");
+    // The two lists of these windows take 1 MB, and a patch against them about a hundredth of that.
+    assert!(with < without + 20_000, "{with} bytes against {without}");
 }
