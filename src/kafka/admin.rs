@@ -1,6 +1,7 @@
 //! Looks up and manages topics and offsets.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
@@ -34,6 +35,8 @@ pub struct Admin {
     pub cluster: Cluster,
     /// The first reads uncommitted, the second committed and in the group for lag tools. `None` only while dropping.
     clients: Option<(AdminClient<Quiet>, BaseConsumer<Quiet>)>,
+    /// Why no broker has answered lately. librdkafka repeats a complaint only every 30 s, so it is kept in between.
+    outage: Mutex<Option<String>>,
 }
 
 impl Admin {
@@ -43,7 +46,7 @@ impl Admin {
         let fixed =
             [("isolation.level", "read_committed"), ("group.id", &cluster.group), ("enable.auto.commit", "false")];
         let consumer = cluster.client(&[], &fixed, Emerg, Quiet::default())?;
-        Ok(Self { cluster, clients: Some((admin, consumer)) })
+        Ok(Self { cluster, clients: Some((admin, consumer)), outage: Mutex::default() })
     }
 
     /// For commands that end: gives a broker 30 s to answer, and says that it is waiting.
@@ -72,18 +75,20 @@ impl Admin {
 
     /// Fails within a few seconds unless a broker answers.
     pub fn reach(&self) -> Result<(), Error> {
-        let mut complaint = None;
+        let outage = || self.outage.lock().unwrap_or_else(PoisonError::into_inner);
         // A broker that is slow to answer gets longer than one that refuses.
         for patience in [Duration::from_secs(1), TIMEOUT] {
             let answer = self.consumer().fetch_metadata(Some(&self.cluster.own_topic), patience);
-            complaint = self.complaint();
+            let complaint = self.complaint();
             if answer.is_ok() {
+                *outage() = None;
                 return Ok(());
             } else if complaint.is_some() {
+                *outage() = complaint;
                 break;
             }
         }
-        Err(Error::connecting(&self.cluster.brokers, complaint.as_deref()))
+        Err(Error::connecting(&self.cluster.brokers, outage().as_deref()))
     }
 
     /// Also keeps events from piling up in the consumer.
