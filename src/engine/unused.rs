@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::{BUCKETS, BucketId, Buckets, ShareId};
+use super::{BUCKETS, BucketId, Buckets, ShareId, Size};
 use crate::record::{Mapping, Millis, Subscriber, Usage};
 
 /// So many unused prefixes may always stay, in all shares together, if the limit on entries has room for them.
@@ -42,7 +42,8 @@ struct Unused {
     bytes: u64,
     /// How many of its bucket's subscribers came after it.
     age: usize,
-    /// Its running sum, and its sums in open windows.
+    /// What it would take if it alone stayed: its running sum, its sums in open windows, and the slices that only
+    /// unused prefixes need.
     entries: u64,
 }
 
@@ -68,8 +69,12 @@ impl Pooler {
         if !self.is_due(occupancy) {
             return Vec::new();
         }
-        let mut unused: Vec<_> = occupancy.share.buckets().flat_map(|id| self.unused_in(buckets, id, now)).collect();
-        let entries = unused.iter().map(|prefix| prefix.entries).sum();
+        let (mut unused, mut entries) = (Vec::new(), 0);
+        for id in occupancy.share.buckets() {
+            let (prefixes, taken) = self.unused_in(buckets, id, now);
+            unused.extend(prefixes);
+            entries += taken;
+        }
         let held = Allowance { prefixes: unused.len() as u64, entries };
         let allowed = occupancy.allowance(held);
         if held.prefixes <= allowed.prefixes && held.entries <= allowed.entries {
@@ -100,7 +105,8 @@ impl Pooler {
         self.low = Some(entries);
     }
 
-    fn unused_in(&self, buckets: &Buckets, id: BucketId, now: Millis) -> Vec<Unused> {
+    /// A bucket's unused prefixes, and the entries that dropping them all would free.
+    fn unused_in(&self, buckets: &Buckets, id: BucketId, now: Millis) -> (Vec<Unused>, u64) {
         let bucket = buckets.read(id);
         let mut unused = Vec::new();
         for (at, (key, usage)) in bucket.totals().entries().enumerate() {
@@ -109,15 +115,22 @@ impl Pooler {
                 unused.push(Unused { bucket: id, key: key.clone(), bytes: usage.down_bytes, age, entries: 1 });
             }
         }
+        let mut taken = unused.len() as u64;
         if !unused.is_empty() {
             let mut counts: HashMap<_, _> = unused.iter_mut().map(|it| (&it.key, &mut it.entries)).collect();
-            for (key, _) in bucket.windowed().filter(|(_, usage)| !has_sent(usage)) {
-                if let Some(entries) = counts.get_mut(key) {
-                    **entries += 1;
+            for slice in bucket.windowed() {
+                let is_theirs = slice.entries().all(|(key, _)| counts.contains_key(key));
+                let overhead = if is_theirs { Size::OF_SLICE } else { 0 };
+                taken += overhead;
+                for (key, _) in slice.entries().filter(|(_, usage)| !has_sent(usage)) {
+                    if let Some(entries) = counts.get_mut(key) {
+                        **entries += 1 + overhead;
+                        taken += 1;
+                    }
                 }
             }
         }
-        unused
+        (unused, taken)
     }
 }
 

@@ -59,8 +59,7 @@ impl Buckets {
             let tables = tables.chain(bucket.earlier.values().map(BTreeMap::len));
             size.subscribers += bucket.totals.len() as u64;
             size.windowed += (tables.sum::<usize>() + bucket.pooled.len()) as u64;
-            // A slice's table and its windows' ranges take about as much as four sums.
-            size.windowed += 4 * bucket.slices.len() as u64;
+            size.windowed += Size::OF_SLICE * bucket.slices.len() as u64;
             size.owed += bucket.debts.iter().map(|debt| debt.sums.len() as u64 + 1).sum::<u64>();
             size.remembered += bucket.memory.entries();
             size.waiting += bucket.memory.waiting();
@@ -83,6 +82,9 @@ pub struct Size {
 }
 
 impl Size {
+    /// A slice's table and its windows' ranges take about as much as this many sums.
+    pub const OF_SLICE: u64 = 4;
+
     pub fn entries(&self) -> u64 {
         self.subscribers + self.windowed + self.owed + self.remembered
     }
@@ -307,9 +309,9 @@ impl Bucket {
         (sum(&self.totals), self.slices.iter().map(|(slice, table)| (*slice, sum(table))).collect())
     }
 
-    /// Every sum in a slice.
-    pub fn windowed(&self) -> impl Iterator<Item = &(Subscriber, Usage)> {
-        self.slices.values().flat_map(Table::entries)
+    /// The sums of each slice.
+    pub fn windowed(&self) -> impl Iterator<Item = &Table> {
+        self.slices.values()
     }
 
     fn free(&mut self, lane: LaneId, slices: Span, window: Millis) {
