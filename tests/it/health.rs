@@ -137,13 +137,14 @@ fn a_timestamp_that_the_rejects_topic_would_refuse_or_expire_stays_in_a_header()
 
 #[test]
 fn a_state_near_its_limit_is_a_warning() {
-    let job = Job::new(1).with(&format!("limits.entries = 2000\n{LONG_WINDOW}"));
-    let records = Vec::from_iter((0..850).map(|n| Record::new(&format!("137{n:08}"), now(), 1)));
-    job.produce(&records[..500]);
+    let job = Job::new(1).with(&format!("limits.entries = 20000\n{LONG_WINDOW}"));
+    // Each subscriber takes two entries, and the window's 256 slices take four each.
+    let records = Vec::from_iter((0..8500).map(|n| Record::new(&format!("137{n:08}"), now(), 1)));
+    job.produce(&records[..5000]);
     let service = job.start(&[]);
     job.wait_committed(&service);
     wait_for_health(&service, "ok", "up to date");
-    job.produce(&records[500..]);
+    job.produce(&records[5000..]);
     wait_for_health(&service, "warning", "`[limits] entries`");
     job.call(&["totals"]).succeeds().says(&["`[limits] entries`"]);
 }

@@ -49,7 +49,7 @@ impl Stack {
             let mut command = Command::new(program);
             command.args(flags).arg(format!("--web.listen-address=127.0.0.1:{port}")).current_dir(&folder);
             let server = Service::spawn(&mut command, port);
-            server.wait_ready();
+            server.wait_until("readiness", || server.get("/-/ready").0 == 200);
             server
         };
         let notified = Arc::default();
