@@ -43,6 +43,21 @@ fn only_the_windows_that_an_accepted_gap_touches_are_partial() {
 }
 
 #[test]
+fn a_gap_that_no_record_follows_reaches_to_the_wall_clock_after_a_jump() {
+    let mut script = Script::new(1, 2, Rules::default());
+    script.run(10 * SECOND, |script, now| (0..2).for_each(|partition| script.traffic(partition, now)));
+    script.now += 60 * MINUTE;
+    let (time, end) = (script.now, script.inputs[0].end());
+    script.put(0, "lost", time, 1);
+    (script.inputs[0].oldest, script.accepts_gaps) = (end + 1, true);
+    script.restart();
+    script.wait(SECOND);
+    script.run(2 * MINUTE, |script, now| script.traffic(1, now));
+    let summary = script.of_kind(Kind::Summary).find(|row| row.span().contains(time));
+    assert!(summary.unwrap().partial);
+}
+
+#[test]
 fn a_window_that_is_added_is_partial_only_where_it_missed_records() {
     play(1, Rules::default(), |script| {
         script.run(90 * SECOND, |script, now| script.traffic(0, now));

@@ -58,11 +58,11 @@ impl Clock {
         gap
     }
 
-    /// Takes the partition's end offset, and returns a gap as [`Clock::note`] does.
+    /// Takes the partition's end offset.
     ///
     /// A busy partition always has a few records on their way. It is at its end all the same if it has been
     /// moving for `lookback`, and has got as far as the end of that long ago. A burst after silence is not.
-    pub fn survey(&mut self, end: Offset, now: Millis, lookback: Millis) -> Option<Span> {
+    pub fn survey(&mut self, end: Offset, now: Millis, lookback: Millis) {
         // The wall clock may have been set back.
         self.heard = self.heard.min(now);
         self.ends.retain(|(seen, _)| *seen <= now);
@@ -76,11 +76,15 @@ impl Clock {
         self.at_end = self.has_reached(end) || (is_busy && self.has_reached(self.ends[0].1));
         self.has_backlog = !self.at_end && !self.has_reached(end - WINDOW_OF_TIMES as Offset / 2);
         if !self.at_end {
-            return None;
+            return;
         }
         let elapsed = (now - std::mem::replace(&mut self.run_to, now)).max(0);
         self.times.iter_mut().for_each(|(_, run)| *run = Some(run.map_or(0, |run| run + elapsed)));
-        self.end_gap(now)
+    }
+
+    /// A gap that no record follows may hold records up to the wall time, however little the clocks have run.
+    pub fn gap_at_end(&mut self, wall: Millis) -> Option<Span> {
+        if self.at_end { self.end_gap(wall) } else { None }
     }
 
     pub fn record_times(&self) -> Vec<Millis> {

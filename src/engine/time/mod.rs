@@ -115,7 +115,8 @@ impl Timekeeper {
         let mut partitions = Vec::new();
         for (partition, &end) in survey.ends {
             let clock = self.clocks.entry(partition.clone()).or_insert_with(|| Clock::new(now));
-            let gap = clock.survey(end, now, survey.lookback);
+            clock.survey(end, now, survey.lookback);
+            let gap = clock.gap_at_end(wall.max(now));
             let (time, at_end) = (clock.time(now), clock.at_end);
             let is_idle = clock.is_quiet(now, timing.idle) || (time.is_none() && survey.ending != Ending::NotYet);
             partitions.push(ClockView {
