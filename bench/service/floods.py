@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
 from service.instance import Instance, Job, wait_until
 
@@ -57,11 +56,6 @@ def floods(new_job: Callable[[str, int], Job]) -> Iterator[str]:
 
 def flood(job: Job, case: Case, messages: int) -> str:
     producer, now = Producer({"bootstrap.servers": job.brokers, "linger.ms": 0}), int(time.time())
-    allow = ConfigEntry("message.timestamp.after.max.ms", str(2**62), incremental_operation=AlterConfigOpType.SET)
-    topic = ConfigResource(ResourceType.TOPIC, job.name, incremental_configs=[allow])
-    admin = AdminClient({"bootstrap.servers": job.brokers})
-    for change in admin.incremental_alter_configs([topic]).values():
-        change.result()
     # These close the windows for which the late lines come.
     for seconds in (now - 3 * DAY, *[now] * 40):
         for partition in (0, 1):

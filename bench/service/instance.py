@@ -98,7 +98,8 @@ class Job(ExitStack):
         self.config.write_text(f"name = '{self.name}'\n{self.settings}")
         self.results = f"{self.name}.results"
         admin = AdminClient({"bootstrap.servers": self.brokers, "log_level": 4})
-        admin.create_topics([NewTopic(self.name, self.partitions)])[self.name].result()
+        any_time = {"message.timestamp.after.max.ms": str(2**62)}
+        admin.create_topics([NewTopic(self.name, self.partitions, config=any_time)])[self.name].result()
         topics = [self.name + end for end in ("", ".results", ".rejects", ".state", ".exchange")]
         self.callback(lambda: [deleted.exception() for deleted in admin.delete_topics(topics).values()])
 
