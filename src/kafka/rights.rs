@@ -49,9 +49,14 @@ impl Admin {
             (Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed, _) => {
                 Ok(Some(wanted.iter().copied().filter(|&operation| operation != Operation::DescribeConfigs).collect()))
             }
-            // A cluster that has never had a group has no coordinator to ask yet.
+            // A cluster that has never had a group has no coordinator to ask yet, or one that is still loading.
             (
-                Code::NoError | Code::UnknownTopicOrPartition | Code::GroupIdNotFound | Code::CoordinatorNotAvailable,
+                Code::NoError
+                | Code::UnknownTopicOrPartition
+                | Code::GroupIdNotFound
+                | Code::CoordinatorNotAvailable
+                | Code::CoordinatorLoadInProgress
+                | Code::NotCoordinator,
                 _,
             ) => Ok(None),
             (code, _) => Err(Error::from_code(format!("look up the rights on {resource}"), code)),
