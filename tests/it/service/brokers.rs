@@ -5,7 +5,9 @@ use crate::support::*;
 
 #[test]
 fn the_service_waits_for_a_broker_that_is_down_at_start_or_killed_later() {
-    let broker = Broker::start(&[]);
+    // A lone broker that ends a transaction while it is still starting can lose the marker, and the transaction then
+    // hangs. So this one times none out, and gets to write its markers before it is killed.
+    let broker = Broker::start(&["transaction.abort.timed.out.transaction.cleanup.interval.ms=600000"]);
     let job = Job::on(&broker.kafka(), 2).with(BRISK);
     broker.kill(1);
     let service = job.start(&[]);
@@ -16,7 +18,10 @@ fn the_service_waits_for_a_broker_that_is_down_at_start_or_killed_later() {
     let feed = Feed::racing(&job, 1);
     job.wait_for_rows(&service, "summary", 2);
     let said = service.log().len();
+    service.signal("STOP");
+    pause(1000);
     broker.kill(1);
+    service.signal("CONT");
     service.wait_until("a word about the broker", || service.log()[said..].contains("broker"));
     broker.resume(1);
     job.wait_progress(&service);
